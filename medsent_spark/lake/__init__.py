@@ -1,0 +1,1 @@
+"""The Spark session, table schemas and commits."""

@@ -1,0 +1,1 @@
+"""A file to records, and records to posts."""

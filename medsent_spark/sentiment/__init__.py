@@ -1,0 +1,1 @@
+"""Tokens to probabilities: bundles, classifiers and their kernels."""

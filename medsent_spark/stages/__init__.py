@@ -1,0 +1,1 @@
+"""The stages of the night. Each reads tables and writes tables."""

@@ -1,0 +1,1 @@
+"""A post to tokens: clean, redact, fold, segment, look up."""

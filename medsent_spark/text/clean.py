@@ -1,0 +1,88 @@
+"""Separates an author's words from what Weibo and the crawlers wrap around them."""
+
+import html
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from medsent_spark.text.redact import NAME, redact
+
+
+class Cleaned(NamedTuple):
+    text: str  # the author's own words, masked
+    quoted: str  # the words of the people reposted, not yet cleaned
+    is_repost: bool
+    is_cut_short: bool  # the crawler did not follow "read more"
+
+
+_START, _END = r"(?<!\S)", r"(?!\S)"
+
+# Each rule is (a literal that every match holds, pattern, replacement). Looking for the literal
+# first is some fifty times cheaper than running the pattern, and most posts hold none of them.
+_MARKUP = [
+    ("<", r"<br\s*/?>|</p>", "\n"),
+    ("<img", r"""<img\s[^<>]*?alt=["']?(\[[^\]]{1,12}\])[^<>]*>""", r"\1"),
+    ("</a>", r"(@[^<>\s]{1,30})</a>(?![:：\s])", r"\1 "),
+    ("<", r"</?(?:a|span|img|div|p|i|b|em|strong)(?:\s+[\w-]+=[^<>]*)?/?>", ""),
+    ("\u200b", "\u200b", ""),
+    ("\ufeff", "\ufeff", ""),
+    ("\0", "\0", ""),
+    ("\ue627", "\ue627", " "),
+]
+_NOISE = [
+    ("://", r"(?a)https?://(?:t\.cn/\w+|[\w./?&=%#:+~@-]+)", " "),
+    ("回复", rf"^\s*回复\s*@{NAME}{{1,30}}\s*[:：]", ""),
+    ("收起", r"收起(?:全文)?d(?![a-z])|收起全文\s*$", " "),
+    ("网页链接", rf"O网页链接|(?<!\w)网页链接(?!\w)|{_START}网页链接", " "),
+    ("视频", rf"(?<![A-Za-z])L{NAME}{{1,30}}?的(?:微博|秒拍)视频", " "),
+    ("视频", rf"(?<!{NAME})(?:{NAME}{{1,20}}的)?(?:微博|秒拍)视频(?=[\s.?]*$|\s)", " "),
+    ("[超话]", r"#[^#\s]{1,30}\[超话\]#", " "),
+    ("[组图共", r"\[组图共\d+张\]", " "),
+    ("图", rf"(?<=\s)(?:原图|显示地图|查看图片|查看动图|评论配图){_END}", " "),
+    ("·", r"(?<=\s)2[\u4e00-\u9fff]{2,8}·\S{1,30}(?=[\s?]*$)", " "),
+    ("分享自", rf"[(（]分享自\s*@{NAME}{{1,30}}\s*[)）]", " "),
+    ("?", r"(?<=\s)\?+\s*$", ""),  # U+200B, after a round trip through GBK
+]
+_MARKUP_RULES, _NOISE_RULES = (
+    [(literal, re.compile(pattern), replacement) for literal, pattern, replacement in rules]
+    for rules in (_MARKUP, _NOISE)
+)
+_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
+_READ_MORE = re.compile(r"(?:\.{3}|…)?\s?展开(?:全文)?c(?![a-z])|(?:\.{3}|…)\s?(?:展开)?全文(?=[\s?]*$)|展开全文\s*$")
+_CHAIN_LINK = re.compile(rf"//\s?@(?:{NAME}{{1,30}}\s?[:：]|{NAME}{{0,30}}(?!\S))")
+_SPIDER_REPOST = re.compile(r"(?s)\s*转发理由[:：](.*?)\s*原始用户[:：].*?转发内容[:：](.*)")
+_REPOST_BOILERPLATE = re.compile(r"(?i)(?:转发微博|轉發微博|快转微博|转发|轉發|repost)[。.]?")
+
+
+def clean(raw: str, mentions: Iterable[str] = (), nickname: str = "") -> Cleaned:
+    """Clean one post. The script, case and spacing of the author's words are kept."""
+    text = _apply(_MARKUP_RULES, raw)
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if nickname and text.startswith((f"{nickname}:", f"{nickname}：")):
+        text = text[len(nickname) + 1 :]
+    text, quoted = _split_repost(text)
+    read_more = 0
+    if "全文" in text or "展开" in text:
+        text, read_more = _READ_MORE.subn(" ", text)
+    text = redact(_apply(_NOISE_RULES, text), mentions).strip()
+    if len(text) < 8 and _REPOST_BOILERPLATE.fullmatch(text):
+        return Cleaned("", quoted or "", True, False)
+    return Cleaned(text, quoted or "", quoted is not None, read_more > 0)
+
+
+def _apply(rules: list[tuple[str, re.Pattern[str], str]], text: str) -> str:
+    for literal, pattern, replacement in rules:
+        if literal in text:
+            text = pattern.sub(replacement, text)
+    return text
+
+
+def _split_repost(text: str) -> tuple[str, str | None]:
+    quoted = []
+    if "转发理由" in text and (cell := _SPIDER_REPOST.match(text)):
+        text, *quoted = cell.groups()
+    if "//" in text:
+        text, *chain = _CHAIN_LINK.split(text)
+        quoted = chain + quoted
+    return text, " ".join(quoted) if quoted else None
