@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from medsent_spark.sentiment.batching import length_batches
-from medsent_spark.sentiment.networks import Network
 from medsent_spark.text.token_ids import TokenIds
 
 # A CPU is fastest while a batch stays in its cache. A GPU is fastest with batches as large as it can hold.
@@ -12,13 +11,15 @@ _TOKEN_BUDGET = {"cpu": 4096, "cuda": 1 << 21}
 
 
 class TorchScorer:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: torch.nn.Module) -> None:
+        """`network` takes padded ids and lengths, and ends in a linear layer called `output`."""
         self._network = network
-        self._device = network.output.weight.device
+        self._classes = len(network.get_parameter("output.bias"))
+        self._device = network.get_parameter("output.bias").device
         self.token_budget = _TOKEN_BUDGET[self._device.type]
 
     @classmethod
-    def on(cls, network: Network, device: str) -> "TorchScorer":
+    def on(cls, network: torch.nn.Module, device: str) -> "TorchScorer":
         """Move the network to `device`, in half precision on a GPU."""
         return cls(network if device == "cpu" else network.to(device, torch.float16))
 
@@ -37,7 +38,7 @@ class TorchScorer:
         # Ids cross to the device once, unpadded, and each batch is gathered there.
         ids, offsets = (torch.tensor(array, device=self._device) for array in (texts.ids, texts.offsets))
         lengths = texts.lengths
-        logits = torch.empty(len(texts), self._network.output.out_features, device=self._device)
+        logits = torch.empty(len(texts), self._classes, device=self._device)
         for batch in length_batches(lengths, self.token_budget):
             rows = torch.from_numpy(batch).to(self._device)
             positions = offsets[rows, None] + torch.arange(int(lengths[batch[0]]), device=self._device)

@@ -13,16 +13,16 @@ from medsent_spark.text.token_ids import UNKNOWN, TokenIds
 
 RESERVED = ("<padding>", "<unknown>")
 _SPACE = ord(" ")
+_MOST_COUNTED = 4_000_000  # distinct words held while counting, which bounds memory on any corpus
 # Account names and numbers say nothing of sentiment, and must not be published in a bundle.
 _IDENTIFIER = re.compile(r"\d{5}|[@_]|[a-z]{3}.*\d{3}|\d{3}.*[a-z]{3}")
 
 
 class Vocabulary:
-    """A word's id is its position. With `spell_unknown`, an unknown Chinese word reads as its characters."""
+    """A word's id is its position. An unknown Chinese word reads as its characters."""
 
-    def __init__(self, words: Sequence[str], spell_unknown: bool = True) -> None:
+    def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
-        self._spell_unknown = spell_unknown
         self._slots = _hash_table(*_utf8(self.words))
 
     @classmethod
@@ -31,6 +31,8 @@ class Vocabulary:
         counts: Counter[str] = Counter()
         for text in segmented:
             counts.update(text.split())
+            if len(counts) > _MOST_COUNTED:
+                counts = Counter(dict(counts.most_common(_MOST_COUNTED // 2)))
         for word, count in counts.most_common():
             if len(word) > 1 and min(word) >= "\u3400":
                 counts.update(dict.fromkeys(word, count))
@@ -42,7 +44,7 @@ class Vocabulary:
         return len(self.words)
 
     def encode(self, segmented: Sequence[str] | pa.Array) -> TokenIds:
-        return TokenIds(*_look_up(*_utf8(segmented), self._slots, self._spell_unknown))
+        return TokenIds(*_look_up(*_utf8(segmented), self._slots))
 
 
 def _utf8(strings: Sequence[str] | pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +80,7 @@ def _hash_table(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 @compiled
 def _look_up(
-    data: np.ndarray, bounds: np.ndarray, slots: np.ndarray, spell_unknown: bool
+    data: np.ndarray, bounds: np.ndarray, slots: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     ids = np.empty(len(data), np.int32)
     offsets = np.zeros(len(bounds), np.int64)
@@ -91,7 +93,7 @@ def _look_up(
                 end += 1
             word = slots[_find(slots, data, start, end)[1], 1]
             # In UTF-8, a Chinese character is three bytes of which the first is 0xE3 to 0xE9.
-            if word == UNKNOWN and spell_unknown:
+            if word == UNKNOWN:
                 while start + 3 < end and 0xE3 <= data[start] <= 0xE9:
                     ids[count] = slots[_find(slots, data, start, start + 3)[1], 1]
                     count, start = count + 1, start + 3

@@ -4,22 +4,18 @@ import copy
 import hashlib
 import json
 import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn import functional
+from torch.nn import Module, functional
 
 from medsent_spark.sentiment.batching import length_batches
-from medsent_spark.sentiment.networks import Network
 from medsent_spark.sentiment.torch_scorer import TorchScorer
 from medsent_spark.text.token_ids import UNKNOWN, TokenIds
 from medsent_spark.training.checkpoint import Checkpoint
-from medsent_spark.training.recipe import Recipe
-
-Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
+from medsent_spark.training.recipe import Progress, Recipe
 
 _WARM_UP = 0.05
 _STEPS_BETWEEN_AVERAGES = 4
@@ -44,7 +40,7 @@ class Epoch:
 
 
 def fit(
-    network: Network,
+    network: Module,
     train: Targets,
     dev: Targets,
     recipe: Recipe,
@@ -69,8 +65,8 @@ def fit(
 
 
 def _train_epoch(
-    network: Network,
-    averaged: Network,
+    network: Module,
+    averaged: Module,
     optimizer: torch.optim.Optimizer,
     train: Targets,
     recipe: Recipe,
@@ -80,7 +76,7 @@ def _train_epoch(
     # Seeded by epoch, so that a resumed run is the run that was interrupted.
     random = np.random.default_rng([recipe.seed, epoch])
     torch.manual_seed(int(random.integers(1 << 62)))
-    device = network.output.weight.device
+    device = next(network.parameters()).device
     batches = _shuffled_batches(train, recipe.batch_size, random)
     totals = torch.zeros(2, device=device)
     network.train()
@@ -95,7 +91,7 @@ def _train_epoch(
         optimizer.zero_grad()
         # Divided by the full batch size, so that a text counts the same in a smaller batch.
         (loss / recipe.batch_size + _l2_penalty(network, recipe.l2)).backward()
-        torch.nn.utils.clip_grad_norm_(network.encoder.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(network.get_submodule("encoder").parameters(), 1.0)
         optimizer.step()
         totals += torch.stack([loss.detach(), (logits.argmax(1) == wanted.argmax(1)).sum()])
         if (len(batches) - 1 - step) % _STEPS_BETWEEN_AVERAGES == 0:
@@ -126,20 +122,20 @@ def _distillation_loss(logits: torch.Tensor, wanted: torch.Tensor, temperature: 
     return functional.cross_entropy(logits / temperature, softened, reduction="sum") * temperature
 
 
-def _l2_penalty(network: Network, l2: float) -> torch.Tensor | float:
+def _l2_penalty(network: Module, l2: float) -> torch.Tensor | float:
     if not l2:
         return 0.0
-    layers = [*network.encoder.parameters(), network.output.weight]
+    layers = [*network.get_submodule("encoder").parameters(), network.get_parameter("output.weight")]
     return l2 * sum(weight.square().sum() for weight in layers if weight.ndim > 1)
 
 
 @torch.no_grad()
-def _average_into(averaged: Network, network: Network, share: float) -> None:
+def _average_into(averaged: Module, network: Module, share: float) -> None:
     for mean, weight in zip(averaged.parameters(), network.parameters(), strict=True):
         mean.lerp_(weight, share)
 
 
-def _loss_and_accuracy(network: Network, dev: Targets) -> tuple[float, float]:
+def _loss_and_accuracy(network: Module, dev: Targets) -> tuple[float, float]:
     logits, wanted = torch.tensor(TorchScorer(network).logits(dev.texts)), torch.tensor(dev.probabilities)
     agree = logits.argmax(1) == wanted.argmax(1)
     return functional.cross_entropy(logits, wanted).item(), agree.float().mean().item()

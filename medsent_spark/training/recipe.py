@@ -1,9 +1,12 @@
 """How a network is trained, and the named presets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from medsent_spark.sentiment.shape import Shape
+
+Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
 
 
 @dataclass(frozen=True)
@@ -15,12 +18,14 @@ class VectorRecipe:
     epochs: int = 0  # 0: five on a large corpus, up to thirty on a small one
     max_words: int = 60_000
     min_count: int = 2
+    path: str | None = None  # existing vectors, to use in place of training any
 
 
 @dataclass(frozen=True)
 class Recipe:
     shape: Shape = field(default_factory=lambda: Shape(max_tokens=256))
     vectors: VectorRecipe = field(default_factory=VectorRecipe)
+    length_coverage: float | None = None  # sets max_tokens so that this share of the texts fits whole
     epochs: int = 8
     patience: int = 3  # epochs without a better dev result before training stops
     batch_size: int = 64
@@ -50,5 +55,12 @@ PRESETS = {
         l2=0.001,
         weight_decay=0.0,
         averaging=0.0,
+    ),
+    # Many texts with a teacher's probabilities: larger batches, less noise, softened targets.
+    "distil": Recipe(epochs=10, patience=10, batch_size=512, learning_rate=0.004, dropout=0.2, temperature=2.0),
+    # Few texts and a trained network: small steps, so that what it knows is not overwritten.
+    "adapt": Recipe(epochs=6, batch_size=16, learning_rate=0.0005, dropout=0.2, weight_decay=0.0),
+    "bert": Recipe(
+        shape=Shape(max_tokens=128), epochs=5, patience=2, batch_size=24, learning_rate=5e-5, word_dropout=0, averaging=0
     ),
 }

@@ -12,24 +12,20 @@ from medsent_spark.errors import MedsentError
 from medsent_spark.text.fold import fold
 from medsent_spark.text.token_ids import PADDING
 from medsent_spark.text.vocabulary import Vocabulary
-from medsent_spark.training.fit import Progress
-from medsent_spark.training.recipe import VectorRecipe
+from medsent_spark.training.job import Job
+from medsent_spark.training.recipe import Progress, VectorRecipe
 
-_TOKENS_TO_SEE = 20_000_000
+_TOKENS_TO_SEE = 6_000_000
 _CHUNK = 4096
 
 
-class SegmentedFile:
-    """Segmented texts, one a line, that can be read many times without being held in memory."""
-
-    def __init__(self, path: Path, segmented: Iterable[str]) -> None:
-        self._path = path
-        with path.open("w", encoding="utf-8") as file:
-            file.writelines(f"{text}\n" for text in segmented)
-
-    def __iter__(self) -> Iterator[str]:
-        with self._path.open(encoding="utf-8") as file:
-            yield from (line.rstrip("\n") for line in file)
+def word_vectors(job: Job) -> tuple[Vocabulary, np.ndarray]:
+    """The vocabulary of the job's corpus, and a vector for each word."""
+    recipe, vectors = job.plan.recipe, job.plan.recipe.vectors
+    vocabulary = Vocabulary.learn(job.corpus, vectors.max_words, vectors.min_count)
+    if vectors.path:
+        return vocabulary, load_vectors(Path(vectors.path), vocabulary, recipe.seed)
+    return vocabulary, train_vectors(job.corpus, vocabulary, recipe.shape.embedding, vectors, recipe.seed, job.progress)
 
 
 def train_vectors(

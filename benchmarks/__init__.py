@@ -1,0 +1,1 @@
+"""Measurements. Each module is run as `python -m benchmarks.<name>`."""

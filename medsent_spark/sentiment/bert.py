@@ -1,0 +1,70 @@
+"""A fine-tuned transformer as a classifier. Its configuration and tokenizer are stored as JSON."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.bundle import Bundle
+from medsent_spark.sentiment.classifier import Logits
+from medsent_spark.sentiment.torch_scorer import TorchScorer
+from medsent_spark.text.token_ids import TokenIds
+
+try:
+    import tokenizers
+    import transformers
+except ImportError as error:
+    raise MedsentError("BERT models need the bert extra: pip install 'medsent-spark[bert]'") from error
+
+# On a CPU without bfloat16 instructions the same casts make everything slower.
+_CPU_HAS_BFLOAT16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
+class Bert(nn.Module):
+    """The mean of the encoder's last states, and a linear classifier. It is called as a `Network` is."""
+
+    def __init__(self, encoder: Any, classes: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.output = nn.Linear(encoder.config.hidden_size, classes)
+
+    @classmethod
+    def from_weights(cls, config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> "Bert":
+        encoder = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config), dtype=torch.float32)
+        bert = cls(encoder, len(weights["output.bias"]))
+        bert.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return bert.eval()
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        present = torch.arange(ids.shape[1], device=ids.device) < lengths.to(ids.device)[:, None]
+        # Only while training: bfloat16 would make a score depend on its batch by more than 1e-3.
+        with torch.autocast(ids.device.type, torch.bfloat16, self.training and (ids.is_cuda or _CPU_HAS_BFLOAT16)):
+            states = self.encoder(input_ids=ids.long(), attention_mask=present).last_hidden_state
+        mean = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
+        return self.output(mean.to(self.output.weight.dtype))
+
+
+class WordPieces:
+    def __init__(self, description: Mapping[str, Any]) -> None:
+        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+
+    def encode(self, texts: Sequence[str]) -> TokenIds:
+        encoded = [self._tokenizer.encode(text).ids for text in texts]
+        return TokenIds.from_lengths(np.concatenate(encoded), np.array([len(ids) for ids in encoded]))
+
+
+class BertClassifier:
+    def __init__(self, bundle: Bundle, device: str) -> None:
+        self._pieces = WordPieces(bundle.vocabulary)
+        self._limit = bundle.config["max_tokens"]
+        self._scorer = TorchScorer.on(Bert.from_weights(bundle.config["encoder"], bundle.weights), device)
+
+    def logits(self, segmented: Sequence[str]) -> Logits:
+        texts = self._pieces.encode(segmented)
+        return Logits(self._scorer.logits(texts.clip(self._limit)), texts.lengths > self._limit)

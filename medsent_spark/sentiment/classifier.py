@@ -1,0 +1,19 @@
+"""The one interface behind which every architecture scores."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Logits(NamedTuple):
+    values: np.ndarray  # (texts, classes)
+    truncated: np.ndarray | bool = False  # for each text, whether its middle was left out
+
+
+class Classifier(Protocol):
+    """Made from a bundle and a device."""
+
+    def logits(self, segmented: Sequence[str]) -> Logits:
+        """Each text has at least one token."""
+        ...

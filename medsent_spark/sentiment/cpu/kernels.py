@@ -1,0 +1,224 @@
+"""AC-BiLSTM's forward pass over a group of texts, longest first.
+
+A group's buffers are flat and time-major: slot `step * GROUP + text` holds one token. Because the
+texts are sorted, those still running at a step are the first few, and padding is never computed.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from medsent_spark.sentiment.cpu.product import BYTE_SCALE, BYTE_ZERO, PANEL, TILE_ROWS, Packed, tile
+from medsent_spark.sentiment.cpu.vectors import LANES, load, maximum, minimum, prefetch, store, total
+from medsent_spark.text.compiled import compiled
+
+GROUP = 12  # texts run together: enough to reuse each weight panel, few enough for the cache
+TABLE_SCALE = 1024  # the word table is 16-bit fixed point, which halves the memory a token reads
+
+_inlined = numba.njit(forceinline=True, error_model="numpy")
+
+
+class Head(NamedTuple):
+    """What follows the LSTMs. Its product gives the attention's hidden layer, then three filter taps."""
+
+    product: Packed
+    relevance: np.ndarray
+    filter_bias: np.ndarray
+
+
+@_inlined
+def _tanh_fraction(x: Any) -> tuple[Any, Any]:
+    """tanh's [7/6] Padé approximant, within 1e-4, undivided so that callers can share one division."""
+    x = minimum(maximum(x, -4.97), 4.97)
+    square = x * x
+    return (
+        x * (((square * (1 / 135135) + 378 / 135135) * square + 17325 / 135135) * square + 1.0),
+        ((square * (28 / 135135) + 3150 / 135135) * square + 62370 / 135135) * square + 1.0,
+    )
+
+
+@_inlined
+def _gated(half_gate: Any, x: Any) -> Any:
+    """sigmoid(gate) * tanh(x), where sigmoid(gate) = (1 + tanh(gate / 2)) / 2."""
+    gate_top, gate_bottom = _tanh_fraction(half_gate)
+    top, bottom = _tanh_fraction(x)
+    return (gate_top + gate_bottom) * top / (gate_bottom * bottom * 2.0)
+
+
+@_inlined
+def _store_state(states: np.ndarray, at: int, state: Any) -> None:
+    store(states, at, state * BYTE_SCALE + (BYTE_ZERO + 0.5) if states.itemsize == 1 else state)
+
+
+@_inlined
+def _column(packed: Packed, sums: np.ndarray, at: int, column: int) -> Any:
+    return load(sums, at) * load(packed.scale, column) + load(packed.bias, column)
+
+
+@compiled
+def project(inputs: np.ndarray, rows: int, packed: Packed, out: np.ndarray) -> None:
+    """out = inputs @ W + b, for buffers that hold a whole number of tiles."""
+    columns = len(packed.scale)
+    width = len(packed.weights) // columns
+    sums = np.empty(TILE_ROWS * PANEL, np.float32)
+    for first in range(0, rows, TILE_ROWS):
+        for panel in range(0, columns, PANEL):
+            tile(inputs, first * width, width, width, packed.weights, panel * width, sums)
+            for row in range(TILE_ROWS):
+                for lane in range(0, PANEL, LANES):
+                    value = _column(packed, sums, row * PANEL + lane, panel + lane)
+                    store(out, (first + row) * columns + panel + lane, value)
+
+
+@compiled
+def _lstm(
+    recurrent: Packed,
+    backward: int,
+    lengths: np.ndarray,
+    table: np.ndarray,
+    rows: np.ndarray,
+    table_scale: float,
+    states: np.ndarray,
+) -> None:
+    """One direction of one layer. Row `rows[slot]` of `table` is that token's input, already projected.
+
+    A panel holds the four gates of LANES units, so each tile ends in finished states.
+    """
+    gates = len(recurrent.scale)
+    units = gates // 4
+    steps = lengths[0]
+    cells = np.zeros(GROUP * units, np.float32)
+    sums = np.empty(TILE_ROWS * PANEL, np.float32)
+    line = 64 // table.itemsize
+    # States start one step in, and a step of zeros lies on each side of every text.
+    for text in range(GROUP):
+        edge = ((lengths[text] + 1) * backward * GROUP + text) * 2 * units + backward * units
+        for unit in range(0, units, LANES):
+            _store_state(states, edge + unit, load(cells, 0))
+    for count in range(steps):
+        step = steps - 1 - count if backward else count
+        before = step + 2 * backward
+        upcoming = min(max(step + 1 - 2 * backward, 0), steps - 1)
+        running = GROUP
+        while lengths[running - 1] <= step:
+            running -= 1
+        for unit in range(0, units, LANES):
+            panel = 4 * unit
+            for first in range(0, running, TILE_ROWS):
+                source = (before * GROUP + first) * 2 * units + backward * units
+                tile(states, source, 2 * units, units, recurrent.weights, panel * units, sums)
+                for text in range(first, min(first + TILE_ROWS, running)):
+                    ahead = (2 * rows[upcoming * GROUP + text] + backward) * gates + panel
+                    for offset in range(0, PANEL, line):
+                        prefetch(table, ahead + offset)
+                    at, word = (text - first) * PANEL, (2 * rows[step * GROUP + text] + backward) * gates + panel
+                    enter = _gate(recurrent, sums, at, panel, table, word, table_scale, 0)
+                    forget = _gate(recurrent, sums, at, panel, table, word, table_scale, LANES)
+                    candidate = _gate(recurrent, sums, at, panel, table, word, table_scale, 2 * LANES)
+                    emit = _gate(recurrent, sums, at, panel, table, word, table_scale, 3 * LANES)
+                    top, bottom = _tanh_fraction(forget)
+                    kept = load(cells, text * units + unit) * (top / bottom * 0.5 + 0.5)
+                    cell = kept + _gated(enter, candidate)
+                    store(cells, text * units + unit, cell)
+                    target = ((step + 1) * GROUP + text) * 2 * units + backward * units + unit
+                    _store_state(states, target, _gated(emit, cell))
+
+
+@_inlined
+def _gate(
+    packed: Packed, sums: np.ndarray, at: int, panel: int, table: np.ndarray, word: int, scale: float, gate: int
+) -> Any:
+    return _column(packed, sums, at + gate, panel + gate) + load(table, word + gate) * scale
+
+
+@compiled
+def _attend_and_pool(
+    head: Head, states: np.ndarray, projected: np.ndarray, text: int, length: int, features: np.ndarray
+) -> None:
+    attention, filters, columns = len(head.relevance), len(head.filter_bias), len(head.product.scale)
+    width = len(features) - filters
+    weights = np.zeros(length + 2, np.float32)  # with a zero on each side, as the filters are padded
+    for step in range(length):
+        for unit in range(0, attention, LANES):
+            top, bottom = _tanh_fraction(load(projected, (step * GROUP + text) * columns + unit))
+            weights[step + 1] += total(top / bottom * load(head.relevance, unit))
+    _softmax(weights[1:-1])
+
+    for unit in range(0, width, LANES):
+        context = load(features, unit)
+        for step in range(length):
+            context = context + _load_state(states, (step * GROUP + text) * width + unit) * weights[step + 1]
+        store(features, unit, context)
+
+    for unit in range(0, filters, LANES):
+        pooled = zero = load(features, width + unit)
+        for pair in range(0, length, 2):
+            highest = zero
+            for step in range(pair, min(pair + 2, length)):
+                response = zero
+                for tap in range(3):
+                    slot = min(max(step + tap - 1, 0), length - 1) * GROUP + text
+                    tapped = load(projected, slot * columns + attention + tap * filters + unit)
+                    response = response + tapped * weights[step + tap]
+                highest = maximum(highest, response * length + load(head.filter_bias, unit))
+            pooled = pooled + highest
+        store(features, width + unit, pooled / ((length + 1) // 2))
+
+
+@_inlined
+def _load_state(states: np.ndarray, at: int) -> Any:
+    stored = load(states, at)
+    return stored * (1 / BYTE_SCALE) - BYTE_ZERO / BYTE_SCALE if states.itemsize == 1 else stored
+
+
+@_inlined
+def _softmax(values: np.ndarray) -> None:
+    highest, summed = values[0], np.float32(0)
+    for value in values:
+        highest = max(highest, value)
+    for index in range(len(values)):
+        values[index] = np.exp(values[index] - highest)
+        summed += values[index]
+    for index in range(len(values)):
+        values[index] /= summed
+
+
+class Weights(NamedTuple):
+    table: np.ndarray  # for each word, its input to the first layer's gates in both directions
+    first: tuple[Packed, Packed]
+    second_input: Packed
+    second: tuple[Packed, Packed]
+    head: Head
+
+
+class Buffers(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+    projected: np.ndarray
+
+
+@compiled
+def encode(
+    weights: Weights, buffers: Buffers, ids: np.ndarray, offsets: np.ndarray, order: np.ndarray, features: np.ndarray
+) -> None:
+    """Fill `features` (zeros on entry) with what the classifier sees of each text. `order` is longest first."""
+    slots = np.arange(GROUP * (offsets[order[0] + 1] - offsets[order[0]])).astype(np.int32)
+    words = np.zeros_like(slots)
+    first_states = buffers.first[GROUP * len(weights.first[0].scale) // 2 :]
+    second_states = buffers.second[GROUP * len(weights.second[0].scale) // 2 :]
+    for start in range(0, len(order), GROUP):
+        group = order[start : start + GROUP]
+        lengths = np.zeros(GROUP, np.int64)
+        for text, row in enumerate(group):
+            lengths[text] = offsets[row + 1] - offsets[row]
+            for step in range(lengths[text]):
+                words[step * GROUP + text] = ids[offsets[row] + step]
+        for way in range(2):
+            _lstm(weights.first[way], way, lengths, weights.table, words, 1 / TABLE_SCALE, buffers.first)
+        project(first_states, lengths[0] * GROUP, weights.second_input, buffers.projected)
+        for way in range(2):
+            _lstm(weights.second[way], way, lengths, buffers.projected, slots, 1.0, buffers.second)
+        project(second_states, lengths[0] * GROUP, weights.head.product, buffers.projected)
+        for text, row in enumerate(group):
+            _attend_and_pool(weights.head, second_states, buffers.projected, text, lengths[text], features[row])

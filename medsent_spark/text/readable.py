@@ -1,0 +1,53 @@
+"""Which texts a model of one language can judge at all."""
+
+import re
+from collections.abc import Iterable
+
+from medsent_spark.text.settings import Language
+
+NO_WORDS, OTHER_LANGUAGE = "no_words", "other_language"
+
+_WORD_OR_EMOJI = re.compile(r"[^\W\d_]|[\u2600-\u27bf\u2b50\U0001f000-\U0001faff]")
+_HAN = re.compile(r"[\u3400-\u9fff]")
+_LATIN_WORD = re.compile(r"[a-zA-Zà-ÿ]{2,}")
+_OTHER_SCRIPT = re.compile(r"[\u0400-\u0e7f\u3041-\u30fa\uac00-\ud7a3]")  # Cyrillic to Thai, kana, hangul
+_SURELY_CHINESE = re.compile(r"[^a-zA-Z\u0400-\u0e7f\u3041-\u30fa\uac00-\ud7a3]*")
+_LOANWORDS = frozenset(("ok", "good", "nice", "great", "very", "happy", "bad", "wow", "yes", "no", "qq", "orz", "xd"))
+
+
+def unreadable_reasons(segmented: Iterable[str], language: Language) -> list[str | None]:
+    """For each text, why it cannot be scored, or None."""
+    is_foreign = _is_not_chinese if language == "zh" else lambda text: _is_not(language, text)
+    return [NO_WORDS if not has_words(text) else OTHER_LANGUAGE if is_foreign(text) else None for text in segmented]
+
+
+def has_words(text: str) -> bool:
+    """Emoji count, as they carry feeling. Numbers and punctuation do not."""
+    return _WORD_OR_EMOJI.search(text) is not None
+
+
+def _is_not_chinese(text: str) -> bool:
+    """Chinese posts are full of brand names and kaomoji, so the foreign part must clearly be the larger."""
+    sample = text[:300]
+    if _SURELY_CHINESE.fullmatch(sample):
+        return False
+    han, other = len(_HAN.findall(text)), len(_OTHER_SCRIPT.findall(text))
+    latin = sum(word.lower() not in _LOANWORDS for word in _LATIN_WORD.findall(text))
+    return (other >= 3 and other > han * 0.6) or latin > han * 3
+
+
+def _is_not(language: Language, text: str) -> bool:
+    from simplemma import in_target_language
+
+    latin = _LATIN_WORD.findall(text)
+    if len(_HAN.findall(text)) + len(_OTHER_SCRIPT.findall(text)) > len(latin):
+        return True
+    if len(latin) < 3:
+        return False
+    # Reviews are full of names and typing slips, so text is foreign only if another language fits it better.
+    sample = " ".join(latin[:40])
+    known = in_target_language(sample, language)
+    rivals = {"en", "it"} - {language}
+    return known < 0.75 and (
+        (known < 0.4 and len(latin) >= 6) or any(in_target_language(sample, rival) > known + 0.25 for rival in rivals)
+    )

@@ -1,0 +1,31 @@
+"""Fine-tunes a pretrained transformer, through the same loop as the networks."""
+
+import json
+
+import torch
+
+from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.bert import Bert, WordPieces, transformers
+from medsent_spark.training.job import Job, Learned
+from medsent_spark.training.networks import fitted
+
+_CHINESE, _MULTILINGUAL = "google-bert/bert-base-chinese", "google-bert/bert-base-multilingual-cased"
+
+
+def learn(job: Job) -> Learned:
+    plan = job.plan
+    name = plan.pretrained or (_CHINESE if plan.text.language == "zh" else _MULTILINGUAL)
+    torch.manual_seed(plan.recipe.seed)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = json.loads(transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer.to_str())
+        encoder = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
+    except (OSError, ValueError) as error:
+        raise MedsentError(f"The pretrained model {name!r} cannot be loaded: {error}") from error
+    pieces = WordPieces(tokenizer)
+    limit = min(plan.recipe.shape.max_tokens, encoder.config.max_position_embeddings - 2)
+    weights, notes = fitted(Bert(encoder, len(job.train.classes)), lambda texts: pieces.encode(texts).clip(limit), job)
+    description = json.loads(encoder.config.to_json_string(use_diff=False))
+    description.pop("_name_or_path", None)
+    return Learned({"encoder": description, "max_tokens": limit}, tokenizer, weights, notes)

@@ -1,0 +1,53 @@
+"""Runs a model over labelled texts, and a plan over folds of them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.model import Model
+from medsent_spark.text.fold import fold
+from medsent_spark.training.examples import Examples
+from medsent_spark.training.metrics import Predictions
+
+Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and the rows to test on
+
+
+def predictions(model: Model, examples: Examples) -> Predictions:
+    truth = examples.in_classes(model.classes, model.bundle.polarity).labels
+    table = model.predict(examples.texts)
+    return Predictions(model.classes, truth, np.column_stack([table[f"p_{name}"].to_numpy() for name in model.classes]))
+
+
+def repeated(texts: list[str], trained_on: list[str]) -> np.ndarray:
+    """Which texts were also trained on, whatever their spacing, case or script."""
+    seen = set(_essences(trained_on))
+    return np.array([essence in seen for essence in _essences(texts)], bool)
+
+
+def stratified_folds(examples: Examples, folds: int, seed: int) -> list[Split]:
+    """Equal texts share a fold, so that none is tested on a model that learned it."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    try:
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+        return list(splitter.split(examples.texts, examples.labels, list(_essences(examples.texts))))
+    except ValueError as error:
+        raise MedsentError(f"{len(examples)} texts cannot be split into {folds} folds: {error}") from error
+
+
+def site_folds(examples: Examples) -> list[Split]:
+    """Leave one site out."""
+    sites = sorted(set(examples.sites))
+    if len(sites) < 2:
+        raise MedsentError("Leaving one site out needs a `site` or `hospital` column with at least two values.")
+    return [(np.flatnonzero(examples.sites != site), np.flatnonzero(examples.sites == site)) for site in sites]
+
+
+def joined(parts: Iterable[Predictions]) -> Predictions:
+    classes, truths, probabilities = zip(*((part.classes, part.truth, part.probabilities) for part in parts), strict=True)
+    return Predictions(classes[0], np.concatenate(truths), np.concatenate(probabilities))
+
+
+def _essences(texts: list[str]) -> Iterator[str]:
+    return ("".join(text.split()) for text in fold(texts))

@@ -1,0 +1,58 @@
+"""Learns any of the four networks, from word vectors or from a trained bundle."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from medsent_spark.sentiment.bundle import Bundle
+from medsent_spark.sentiment.device import resolve_device
+from medsent_spark.sentiment.networks import Network
+from medsent_spark.sentiment.shape import Shape
+from medsent_spark.text.token_ids import TokenIds
+from medsent_spark.text.vocabulary import Vocabulary
+from medsent_spark.training.fit import Targets, fit
+from medsent_spark.training.job import Job, Learned
+
+
+def learn(job: Job) -> Learned:
+    torch.manual_seed(job.plan.recipe.seed)
+    network, vocabulary, shape = _adapted(job) if job.plan.start_from else _new(job)
+    weights, notes = fitted(network, lambda texts: vocabulary.encode(texts).clip(shape.max_tokens), job)
+    return Learned(asdict(shape), vocabulary.words, weights, notes)
+
+
+def fitted(
+    network: torch.nn.Module, encode: Callable[[Sequence[str]], TokenIds], job: Job
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The trained weights in half precision, which halves a bundle, and the record of the run."""
+    plan = job.plan
+    train, dev = (Targets(encode(split.texts), split.probabilities, split.weights) for split in (job.train, job.dev))
+    history = fit(network.to(resolve_device(plan.device)), train, dev, plan.recipe, job.progress, plan.checkpoint)
+    weights = {name: tensor.cpu().half().numpy() for name, tensor in network.state_dict().items()}
+    return weights, {"recipe": asdict(plan.recipe), "epochs": [asdict(epoch) for epoch in history]}
+
+
+def _new(job: Job) -> tuple[Network, Vocabulary, Shape]:
+    from medsent_spark.training.word2vec import word_vectors
+
+    recipe = job.plan.recipe
+    vocabulary, vectors = word_vectors(job)
+    shape = replace(recipe.shape, embedding=vectors.shape[1])
+    if recipe.length_coverage:
+        lengths = vocabulary.encode(job.train.texts).lengths
+        shape = replace(shape, max_tokens=int(np.ceil(np.quantile(lengths, recipe.length_coverage))))
+    network = Network(job.plan.architecture, shape, len(vocabulary), len(job.train.classes), recipe.dropout)
+    network.embedding.weight.data.copy_(torch.from_numpy(vectors))
+    return network, vocabulary, shape
+
+
+def _adapted(job: Job) -> tuple[Network, Vocabulary, Shape]:
+    start = Bundle.read(job.plan.start_from)
+    shape = Shape(**start.config)
+    network = Network.from_weights(start.architecture, shape, start.weights, job.plan.recipe.dropout)
+    # A few hundred texts would move the few words they hold away from their neighbours.
+    network.embedding.requires_grad_(False)
+    return network, Vocabulary(start.vocabulary), shape

@@ -1,0 +1,116 @@
+"""Examples to a calibrated bundle, whatever the architecture."""
+
+import pkgutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.bundle import Bundle
+from medsent_spark.sentiment.model import Model
+from medsent_spark.sentiment.shape import NETWORKS
+from medsent_spark.text.readable import OTHER_LANGUAGE, unreadable_reasons
+from medsent_spark.text.tokenizer import Tokenizer, tokenizer_for
+from medsent_spark.training.calibrate import calibrated
+from medsent_spark.training.corpus import SegmentedFile
+from medsent_spark.training.examples import Examples
+from medsent_spark.training.job import Job
+from medsent_spark.training.plan import Plan
+from medsent_spark.training.recipe import Progress
+
+_LEARNERS = {
+    **dict.fromkeys(NETWORKS, "networks:learn"),
+    **dict.fromkeys(("aleim", "aleim-idf", "aleim-svm"), "aleim:learn"),
+    "svm": "svm:learn",
+    "bert": "bert:learn",
+    "lexicon": "lexicon:learn",
+}
+_MIN_PER_CLASS = 5
+_SHARE_SET_ASIDE, _MOST_FOR_DEV, _MOST_FOR_CALIBRATION = 0.1, 2000, 400
+
+
+def train(
+    examples: Examples,
+    plan: Plan,
+    dev: Examples | None = None,
+    calibration: Examples | None = None,
+    corpus: Iterable[str] = (),
+    progress: Progress = lambda *_: None,
+) -> Bundle:
+    """Where `dev` or `calibration` is not given, it is set aside from `examples`."""
+    if plan.start_from:
+        start = Bundle.read(plan.start_from)
+        plan, examples = _continuing(plan, start), examples.in_classes(start.classes, start.polarity)
+    elif plan.architecture == "bert":
+        plan = replace(plan, text=replace(plan.text, segmenter="none"))
+    tokenizer = tokenizer_for(plan.text)
+    usable = _segmented(examples, tokenizer)
+    _check_learnable(usable)
+
+    def held_out(given: Examples | None, most: int) -> Examples:
+        nonlocal usable
+        if given is not None:
+            return _segmented(given.in_classes(usable.classes, usable.polarity), tokenizer)
+        usable, aside = usable.set_aside(min(round(_SHARE_SET_ASIDE * len(usable)), most), plan.recipe.seed)
+        return aside
+
+    calibration = held_out(calibration, _MOST_FOR_CALIBRATION)
+    dev = held_out(dev, _MOST_FOR_DEV) if plan.architecture in (*NETWORKS, "bert") else usable.take(slice(0))
+    with tempfile.TemporaryDirectory() as folder:
+        texts = SegmentedFile(Path(folder, "corpus"), chain(usable.texts, _segment_stream(corpus, tokenizer)))
+        learn = pkgutil.resolve_name(f"{__package__}.{_LEARNERS[plan.architecture]}")
+        learned = learn(Job(plan, _oversampled(usable, plan.oversample), dev, texts, progress))
+    notes = {"examples": len(usable), "dev_examples": len(dev), **learned.notes}
+    bundle = Bundle(
+        plan.architecture,
+        usable.classes,
+        usable.polarity,
+        plan.text,
+        learned.config,
+        learned.vocabulary,
+        learned.weights,
+        training=notes,
+    )
+    return calibrated(Model(bundle, plan.device), calibration)
+
+
+def _continuing(plan: Plan, start: Bundle) -> Plan:
+    if start.architecture not in NETWORKS:
+        raise MedsentError(f"--from adapts the four networks, but {plan.start_from} is {start.architecture}.")
+    return replace(plan, architecture=start.architecture, text=start.text)
+
+
+def _segmented(examples: Examples, tokenizer: Tokenizer) -> Examples:
+    """Without the texts that the model would refuse to score."""
+    segmented = tokenizer.segment(examples.texts)
+    reasons = unreadable_reasons(segmented, tokenizer.settings.language)
+    if reasons.count(OTHER_LANGUAGE) > len(reasons) / 2:
+        raise MedsentError(
+            f"Most of the texts are not in the language {tokenizer.settings.language!r}. Set --language zh, en or it."
+        )
+    if None not in reasons:
+        raise MedsentError("None of the labelled texts has any words. Check the text column.")
+    return replace(examples, texts=segmented).take(np.array([reason is None for reason in reasons]))
+
+
+def _check_learnable(examples: Examples) -> None:
+    counts = Counter(examples.classes[label] for _, label in set(zip(examples.texts, examples.labels, strict=True)))
+    if sum(count >= _MIN_PER_CLASS for count in counts.values()) < 2:
+        found = ", ".join(f"{name} ({count})" for name, count in counts.items())
+        raise MedsentError(f"Training needs {_MIN_PER_CLASS} different texts in each of two classes; found {found}.")
+
+
+def _oversampled(examples: Examples, times: float) -> Examples:
+    classes, counts = np.unique(examples.labels, return_counts=True)
+    return replace(examples, weights=examples.weights * np.where(examples.labels == classes[counts.argmin()], times, 1))
+
+
+def _segment_stream(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[str]:
+    remaining = iter(texts)
+    while batch := list(islice(remaining, 4096)):
+        yield from tokenizer.segment(batch)

@@ -1,0 +1,1 @@
+"""The recipe of the shipped Chinese model. `make model` runs it."""
