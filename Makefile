@@ -6,7 +6,7 @@ export DATA
 
 demo: .venv/ready  ## Run the whole night over the invented sample
 	rm -rf build/demo
-	$(BIN)/medsent run sample --lake build/demo
+	$(BIN)/medsent run sample/*.csv --lake build/demo
 
 test: .venv/ready  ## The tests that need no outside data
 	$(BIN)/pytest

@@ -30,14 +30,18 @@ WEIGHTS = {
 
 def labelled(data: Path, split: str) -> pd.DataFrame:
     """One split of the three sets the model is judged on."""
-    sets = [pd.read_parquet(data / "labelled" / name / f"{split}.parquet").assign(set=name) for name in SET_APART]
+    sets = [
+        pd.read_parquet(data / "labelled" / name / f"{split}.parquet").assign(set=name) for name in SET_APART
+    ]
     return pd.concat(sets, ignore_index=True)
 
 
 def set_apart(data: Path) -> pd.DataFrame:
     """Labelled texts that the student never sees, to calibrate it on."""
     train = labelled(data, "train")
-    return pd.concat(train[train.set == name].sample(count, random_state=0) for name, count in SET_APART.items())
+    return pd.concat(
+        train[train.set == name].sample(count, random_state=0) for name, count in SET_APART.items()
+    )
 
 
 def training_mix(data: Path) -> pd.DataFrame:
@@ -51,7 +55,9 @@ def training_mix(data: Path) -> pd.DataFrame:
     ]
     taught = taught[~taught.text.isin(apart) & ~np.array(is_span_of_apart)]
     truth = labelled(data, "train")[["set", "text", "label"]].drop_duplicates(["set", "text"])
-    invented = invented_sentences({"negative": 14_000, "neutral": 3_000, "positive": 14_000}).assign(set="invented")
+    invented = invented_sentences({"negative": 14_000, "neutral": 3_000, "positive": 14_000}).assign(
+        set="invented"
+    )
     invented[PROBABILITIES] = np.where(invented[["label"]].to_numpy() == CLASSES, 0.98, 0.01)
     mix = pd.concat([taught.merge(truth, how="left", on=["set", "text"]), invented], ignore_index=True)
     behaviour_suite = pd.read_csv(Path(__file__).parents[1] / "tests" / "data" / "behaviour.tsv", sep="\t")

@@ -20,9 +20,6 @@ try:
 except ImportError as error:
     raise MedsentError("BERT models need the bert extra: pip install 'medsent-spark[bert]'") from error
 
-# On a CPU without bfloat16 instructions the same casts make everything slower.
-_CPU_HAS_BFLOAT16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-
 
 class Bert(nn.Module):
     """The mean of the encoder's last states, and a linear classifier. It is called as a `Network` is."""
@@ -34,16 +31,16 @@ class Bert(nn.Module):
 
     @classmethod
     def from_weights(cls, config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> "Bert":
-        encoder = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config), dtype=torch.float32)
+        encoder = transformers.AutoModel.from_config(
+            transformers.AutoConfig.for_model(**config), dtype=torch.float32
+        )
         bert = cls(encoder, len(weights["output.bias"]))
         bert.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return bert.eval()
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
         present = torch.arange(ids.shape[1], device=ids.device) < lengths.to(ids.device)[:, None]
-        # Only while training: bfloat16 would make a score depend on its batch by more than 1e-3.
-        with torch.autocast(ids.device.type, torch.bfloat16, self.training and (ids.is_cuda or _CPU_HAS_BFLOAT16)):
-            states = self.encoder(input_ids=ids.long(), attention_mask=present).last_hidden_state
+        states = self.encoder(input_ids=ids.long(), attention_mask=present).last_hidden_state
         mean = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
         return self.output(mean.to(self.output.weight.dtype))
 

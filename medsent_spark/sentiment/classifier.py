@@ -9,6 +9,7 @@ import numpy as np
 class Logits(NamedTuple):
     values: np.ndarray  # (texts, classes)
     truncated: np.ndarray | bool = False  # for each text, whether its middle was left out
+    unknown_share: np.ndarray | float = np.nan  # of each text's words, where the classifier keeps count
 
 
 class Classifier(Protocol):

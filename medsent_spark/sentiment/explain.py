@@ -21,7 +21,10 @@ def explain(model: Model, texts: Iterable[str | None], most: int = 5) -> pa.Arra
     segmented = model.tokenizer.segment(texts)
     reasons = unreadable_reasons(segmented, model.bundle.text.language)
     return pa.array(
-        [None if reason else _carriers(model, text.split())[:most] for text, reason in zip(segmented, reasons, strict=True)],
+        [
+            None if reason else _carriers(model, text.split())[:most]
+            for text, reason in zip(segmented, reasons, strict=True)
+        ],
         EXPLANATION,
     )
 

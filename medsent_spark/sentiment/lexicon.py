@@ -21,7 +21,9 @@ def polar_words(tokens: Sequence[str], polarity: Mapping[str, int], joiner: str)
     """The tokens with their polarity or 0, where a run of tokens that is an entry counts as one."""
     at = 0
     while at < len(tokens):
-        size = next((n for n in range(_LONGEST_ENTRY, 1, -1) if joiner.join(tokens[at : at + n]) in polarity), 1)
+        size = next(
+            (n for n in range(_LONGEST_ENTRY, 1, -1) if joiner.join(tokens[at : at + n]) in polarity), 1
+        )
         word = joiner.join(tokens[at : at + size])
         yield word, polarity.get(word, 0)
         at += size

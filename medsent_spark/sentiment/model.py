@@ -28,7 +28,7 @@ _CLASSIFIERS = {
 
 def result_schema(classes: Sequence[str]) -> pa.Schema:
     probabilities = [(f"p_{name}", pa.float64()) for name in classes]
-    notes = [("reason", pa.string()), ("truncated", pa.bool_())]
+    notes = [("reason", pa.string()), ("truncated", pa.bool_()), ("unknown_share", pa.float64())]
     return pa.schema([("label", pa.string()), ("score", pa.float64()), *probabilities, *notes])
 
 
@@ -53,7 +53,7 @@ class Model:
         return tokenizer_for(self.bundle.text)
 
     def predict(self, texts: Iterable[str | None] | pa.Array | pa.ChunkedArray) -> pa.Table:
-        """One row for each text, in order: label, score, p_<class>…, reason, truncated.
+        """One row for each text, in order: label, score, p_<class>…, reason, truncated, unknown_share.
 
         `score` is P(positive) + ½ P(neutral). A text that cannot be scored has nulls and a `reason`.
         """
@@ -70,18 +70,28 @@ class Model:
         reasons = unreadable_reasons(segmented, self.bundle.text.language)
         skipped = np.array([reason is not None for reason in reasons], bool)
         logits, truncated = np.zeros((len(skipped), len(self.classes))), np.zeros(len(skipped), bool)
+        unknown = np.full(len(skipped), np.nan)
         if readable := [text for text, reason in zip(segmented, reasons, strict=True) if reason is None]:
-            logits[~skipped], truncated[~skipped] = self.classifier.logits(readable)
+            logits[~skipped], truncated[~skipped], unknown[~skipped] = self.classifier.logits(readable)
         probabilities = softmax(logits / self.bundle.temperature)
         polarity = self.bundle.polarity
         columns = [
             pa.array(self.classes).take(pa.array(probabilities.argmax(axis=1), mask=skipped)),
-            pa.array((probabilities * polarity).sum(axis=1), mask=skipped) if polarity else pa.nulls(len(skipped)),
+            pa.array((probabilities * polarity).sum(axis=1), mask=skipped)
+            if polarity
+            else pa.nulls(len(skipped)),
             *(pa.array(column, mask=skipped) for column in probabilities.T),
             reasons,
             truncated,
+            pa.array(unknown, from_pandas=True),
         ]
         return pa.table(columns, schema=result_schema(self.classes))
+
+
+def by_sentiment(probabilities: np.ndarray, polarity: Sequence[float]) -> np.ndarray:
+    """Any classes' probabilities, summed into negative, neutral and positive."""
+    sides = np.sign(np.array(polarity) - 0.5)
+    return np.column_stack([probabilities[:, sides == side].sum(axis=1) for side in (-1, 0, 1)])
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -18,7 +18,9 @@ from medsent_spark.text.token_ids import PADDING
 class Network(nn.Module):
     """Word vectors, an encoder that makes one vector of them, and a linear classifier."""
 
-    def __init__(self, architecture: str, shape: Shape, words: int, classes: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, architecture: str, shape: Shape, words: int, classes: int, dropout: float = 0.0
+    ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words, shape.embedding, padding_idx=PADDING)
         self.encoder = {
@@ -34,7 +36,9 @@ class Network(nn.Module):
     def from_weights(
         cls, architecture: str, shape: Shape, weights: Mapping[str, np.ndarray], dropout: float = 0.0
     ) -> "Network":
-        network = cls(architecture, shape, len(weights["embedding.weight"]), len(weights["output.bias"]), dropout)
+        network = cls(
+            architecture, shape, len(weights["embedding.weight"]), len(weights["output.bias"]), dropout
+        )
         network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return network.eval()
 
@@ -69,6 +73,7 @@ def _run_padded(lstm: nn.LSTM, inputs: Tensor, lengths: Tensor) -> Tensor:
 
     The backward direction runs forward over each text mirrored in place, so padding always comes last.
     """
+    inputs = inputs.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else inputs
     start = inputs.new_zeros(1, len(inputs), lstm.hidden_size)
 
     def run(direction: int, sequence: Tensor) -> Tensor:
@@ -98,9 +103,13 @@ class PooledConvolution(nn.Module):
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         present = _present(inputs, lengths)
-        before, here, after = functional.pad(self.taps(inputs) * present, (0, 0, 1, 1)).chunk(FILTER_WIDTH, dim=2)
+        before, here, after = functional.pad(self.taps(inputs) * present, (0, 0, 1, 1)).chunk(
+            FILTER_WIDTH, dim=2
+        )
         active = (before[:, :-2] + here[:, 1:-1] + after[:, 2:] + self.bias).relu() * present
-        paired = functional.pad(active, (0, 0, 0, -inputs.shape[1] % POOL_WIDTH)).unflatten(1, (-1, POOL_WIDTH))
+        paired = functional.pad(active, (0, 0, 0, -inputs.shape[1] % POOL_WIDTH)).unflatten(
+            1, (-1, POOL_WIDTH)
+        )
         return paired.amax(dim=2), (lengths + POOL_WIDTH - 1) // POOL_WIDTH
 
 

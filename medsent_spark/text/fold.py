@@ -4,7 +4,6 @@ import functools
 import unicodedata
 
 import numpy as np
-import opencc
 
 _HAN = range(0x3400, 0xA000)
 _INVISIBLE = {"Cc", "Cf", "Cs", "Co", "Zs", "Zl", "Zp"}
@@ -24,6 +23,8 @@ def fold(texts: list[str]) -> list[str]:
 
 @functools.cache
 def _table() -> np.ndarray:
+    import opencc
+
     # One lookup per character costs a twentieth of calling OpenCC on each post.
     table = np.arange(0x110000, dtype=np.uint32)
     simplified = opencc.OpenCC("t2s").convert("\n".join(map(chr, _HAN))).split("\n")

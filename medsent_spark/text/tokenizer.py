@@ -5,10 +5,11 @@ Arrow, the JVM and Parquet several times faster than a list of strings.
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from medsent_spark.text.clean import clean
 from medsent_spark.text.fold import fold
+from medsent_spark.text.readable import has_words
 from medsent_spark.text.redact import MASKS
 from medsent_spark.text.segmenters import rejoin_emoticons, segmenter
 from medsent_spark.text.settings import TextSettings
@@ -17,7 +18,6 @@ from medsent_spark.text.settings import TextSettings
 class Tokenizer:
     def __init__(self, settings: TextSettings) -> None:
         self.settings = settings
-        self.version = settings.version
         self._cut = None if settings.segmenter == "none" else segmenter(settings)
 
     def segment(self, texts: Iterable[str | None]) -> list[str]:
@@ -28,15 +28,11 @@ class Tokenizer:
         segmented = [" ".join(self._cut(text)) for text in fold(words)]
         return [_tidy(text) for text in segmented]
 
-    def refresh(
-        self, texts: Sequence[str | None], stored: Sequence[str], versions: Iterable[str]
-    ) -> list[str]:
-        """Keep the `stored` tokens that this tokenizer made, and segment the other texts again."""
-        segmented = list(stored)
-        stale = [row for row, version in enumerate(versions) if version != self.version]
-        for row, tokens in zip(stale, self.segment(texts[row] for row in stale), strict=True):
-            segmented[row] = tokens
-        return segmented
+    def segment_missing(self, stored: Iterable[str | None], texts: Iterable[str | None]) -> list[str]:
+        """The `stored` tokens where there are any, and elsewhere those of the text."""
+        pairs = list(zip(stored, texts, strict=True))
+        fresh = iter(self.segment(text for tokens, text in pairs if tokens is None))
+        return [next(fresh) if tokens is None else tokens for tokens, _ in pairs]
 
 
 @functools.lru_cache(maxsize=8)
@@ -47,8 +43,13 @@ def tokenizer_for(settings: TextSettings) -> Tokenizer:
 
 def _words_to_read(raw: str) -> str:
     cleaned = clean(raw)
+    text = _without_masks(cleaned.text)
     # A bare repost has no words of its own. Whoever asks about one is asking about what it quotes.
-    text = cleaned.text or (cleaned.quoted and clean(cleaned.quoted).text)
+    return _without_masks(clean(cleaned.quoted).text) if cleaned.quoted and not has_words(text) else text
+
+
+def _without_masks(text: str) -> str:
+    """Masks stand for nothing that a model should weigh."""
     if "[" in text:
         for mask in MASKS:
             text = text.replace(mask, " ")

@@ -44,7 +44,12 @@ class Vocabulary:
         return len(self.words)
 
     def encode(self, segmented: Sequence[str] | pa.Array) -> TokenIds:
-        return TokenIds(*_look_up(*_utf8(segmented), self._slots))
+        return self.encode_and_count(segmented)[0]
+
+    def encode_and_count(self, segmented: Sequence[str] | pa.Array) -> tuple[TokenIds, np.ndarray]:
+        """The ids, and the share of each text's words that are not in the vocabulary."""
+        ids, offsets, unknown = _look_up(*_utf8(segmented), self._slots)
+        return TokenIds(ids, offsets), unknown
 
 
 def _utf8(strings: Sequence[str] | pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -81,19 +86,22 @@ def _hash_table(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 @compiled
 def _look_up(
     data: np.ndarray, bounds: np.ndarray, slots: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    unknown = np.zeros(len(bounds) - 1)
     ids = np.empty(len(data), np.int32)
     offsets = np.zeros(len(bounds), np.int64)
     count = 0
     for text in range(len(bounds) - 1):
-        start, stop = bounds[text], bounds[text + 1]
+        start, stop, words = bounds[text], bounds[text + 1], 0
         while start < stop:
             end = start
             while end < stop and data[end] != _SPACE:
                 end += 1
             word = slots[_find(slots, data, start, end)[1], 1]
             # In UTF-8, a Chinese character is three bytes of which the first is 0xE3 to 0xE9.
-            if word == UNKNOWN:
+            words += end > start
+            if word == UNKNOWN and end > start:
+                unknown[text] += 1
                 while start + 3 < end and 0xE3 <= data[start] <= 0xE9:
                     ids[count] = slots[_find(slots, data, start, start + 3)[1], 1]
                     count, start = count + 1, start + 3
@@ -103,4 +111,5 @@ def _look_up(
                 count += 1
             start = end + 1
         offsets[text + 1] = count
-    return ids[:count].copy(), offsets
+        unknown[text] /= max(words, 1)
+    return ids[:count].copy(), offsets, unknown

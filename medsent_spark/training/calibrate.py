@@ -1,13 +1,15 @@
 """Makes a model's probabilities mean what they say, and records how it errs on texts it has not seen."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from medsent_spark.sentiment.bundle import Bundle
-from medsent_spark.sentiment.model import Model, softmax
+from medsent_spark.sentiment.held_out import ANY_SOURCE, HeldOutErrors
+from medsent_spark.sentiment.model import Model, by_sentiment, softmax
 from medsent_spark.training.examples import Examples
 
 
@@ -22,18 +24,11 @@ def calibrated(model: Model, held_out: Examples) -> Bundle:
         return -(wanted * log_softmax(logits / np.exp(log_temperature), axis=1)).sum()
 
     temperature = round(float(np.exp(minimize_scalar(loss, bounds=(-7, 5), method="bounded").x)), 5)
-    notes = {"calibration_examples": len(held_out)}
+    notes: dict[str, Any] = {"calibration_examples": len(held_out)}
     if polarity := model.bundle.polarity:
-        scores = softmax(logits / temperature) @ polarity
-        notes |= {"held_out_scores": _scores_by_class(scores, held_out)}  # type: ignore[dict-item]
+        probabilities = by_sentiment(softmax(logits / temperature), polarity)
+        truth = np.array(polarity)[held_out.labels]
+        notes["held_out_errors"] = {
+            ANY_SOURCE: asdict(HeldOutErrors.measure(probabilities, truth, held_out.sites))
+        }
     return replace(model.bundle, temperature=temperature, training=model.bundle.training | notes)
-
-
-def _scores_by_class(scores: np.ndarray, held_out: Examples) -> dict[str, dict[str, float]]:
-    """What the model makes of each true class, from which a mean score can be corrected."""
-    groups = {name: scores[held_out.labels == label] for label, name in enumerate(held_out.classes)}
-    return {
-        name: {"texts": len(group), "mean": round(group.mean(), 5), "variance": round(group.var(), 5)}
-        for name, group in groups.items()
-        if len(group)
-    }

@@ -60,7 +60,11 @@ class Examples:
         rows = np.arange(len(self))[rows]
         texts = [self.texts[row] for row in rows]
         return replace(
-            self, texts=texts, probabilities=self.probabilities[rows], weights=self.weights[rows], sites=self.sites[rows]
+            self,
+            texts=texts,
+            probabilities=self.probabilities[rows],
+            weights=self.weights[rows],
+            sites=self.sites[rows],
         )
 
     def in_classes(self, classes: list[str], polarity: list[float] | None) -> Self:

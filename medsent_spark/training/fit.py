@@ -12,11 +12,14 @@ import torch
 from torch.nn import Module, functional
 
 from medsent_spark.sentiment.batching import length_batches
+from medsent_spark.sentiment.cpu.vectors import CPU_FEATURES
 from medsent_spark.sentiment.torch_scorer import TorchScorer
 from medsent_spark.text.token_ids import UNKNOWN, TokenIds
 from medsent_spark.training.checkpoint import Checkpoint
 from medsent_spark.training.recipe import Progress, Recipe
 
+# bfloat16 doubles the speed where the CPU has instructions for it, and is far slower where it has none.
+_CPU_HAS_BFLOAT16 = "+avx512bf16" in CPU_FEATURES
 _WARM_UP = 0.05
 _STEPS_BETWEEN_AVERAGES = 4
 _TOKENS_PER_TEXT = 96  # batches of longer texts hold fewer of them, which bounds memory
@@ -86,7 +89,8 @@ def _train_epoch(
         ids, lengths = train.texts.padded(rows)
         ids[random.random(ids.shape) < recipe.word_dropout] = UNKNOWN
         wanted = torch.from_numpy(train.probabilities[rows]).to(device)
-        logits = network(torch.from_numpy(ids).to(device), torch.from_numpy(lengths))
+        with torch.autocast("cpu", torch.bfloat16, enabled=_CPU_HAS_BFLOAT16):
+            logits = network(torch.from_numpy(ids).to(device), torch.from_numpy(lengths)).float()
         loss = _distillation_loss(logits, wanted, recipe.temperature)
         optimizer.zero_grad()
         # Divided by the full batch size, so that a text counts the same in a smaller batch.

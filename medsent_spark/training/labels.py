@@ -30,7 +30,9 @@ def from_stars(stars: float, thresholds: tuple[float, float]) -> str:
 
 def polarity_of(classes: Sequence[str], given: Mapping[str, float]) -> list[float] | None:
     """Each class's worth in `score`, from 0 to 1, or None if the names do not say."""
-    known = _POLARITY | _numeric_polarity(classes) | {class_name(name): value for name, value in given.items()}
+    known = (
+        _POLARITY | _numeric_polarity(classes) | {class_name(name): value for name, value in given.items()}
+    )
     return [known[name] for name in classes] if all(name in known for name in classes) else None
 
 

@@ -48,19 +48,10 @@ def merged_polarity(plan: LexiconPlan) -> dict[str, int]:
             del published[character]
     polarity = published | _sides(plan.user_positive, plan.user_negative)
     if not polarity:
-        raise MedsentError("This method needs word lists such as NTUSD or HowNet. Give their folder as --wordlists.")
+        raise MedsentError(
+            "This method needs word lists such as NTUSD or HowNet. Give their folder as --wordlists."
+        )
     return {word: polarity[word] for word in sorted(polarity.keys() - NEGATIONS)}
-
-
-def lists_in(folder: Path) -> LexiconPlan:
-    """Sort a folder's files by their names, as NTUSD and HowNet give them."""
-    if not folder.is_dir():
-        raise MedsentError(f"--wordlists {folder} is not a folder.")
-
-    def named(pattern: str) -> tuple[Path, ...]:
-        return tuple(path for path in sorted(folder.rglob("*.txt")) if re.search(pattern, path.name.lower()))
-
-    return LexiconPlan(named("positive|正面"), named("negative|负面|負面"), named("degree|程度"))
 
 
 def _sides(positive_lists: Iterable[Path], negative_lists: Iterable[Path]) -> dict[str, int]:
@@ -71,7 +62,9 @@ def _sides(positive_lists: Iterable[Path], negative_lists: Iterable[Path]) -> di
 def _words(paths: Iterable[Path]) -> set[str]:
     lines = [line for path in paths for line in read_word_list(path)]
     titles = {line for line in lines if _HEADING.search(line) and "词语" in line}
-    return {word.strip() for word in fold([line.split("\t")[0] for line in lines if line not in titles])} - {""}
+    return {word.strip() for word in fold([line.split("\t")[0] for line in lines if line not in titles])} - {
+        ""
+    }
 
 
 def _degrees(paths: Iterable[Path]) -> dict[str, float]:

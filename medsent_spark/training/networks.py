@@ -29,8 +29,12 @@ def fitted(
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The trained weights in half precision, which halves a bundle, and the record of the run."""
     plan = job.plan
-    train, dev = (Targets(encode(split.texts), split.probabilities, split.weights) for split in (job.train, job.dev))
-    history = fit(network.to(resolve_device(plan.device)), train, dev, plan.recipe, job.progress, plan.checkpoint)
+    train, dev = (
+        Targets(encode(split.texts), split.probabilities, split.weights) for split in (job.train, job.dev)
+    )
+    history = fit(
+        network.to(resolve_device(plan.device)), train, dev, plan.recipe, job.progress, plan.checkpoint
+    )
     weights = {name: tensor.cpu().half().numpy() for name, tensor in network.state_dict().items()}
     return weights, {"recipe": asdict(plan.recipe), "epochs": [asdict(epoch) for epoch in history]}
 

@@ -1,15 +1,16 @@
 """Everything that decides what `train` makes of a set of examples."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
+from medsent_spark.errors import MedsentError
 from medsent_spark.sentiment.shape import NetworkName
 from medsent_spark.text.settings import TextSettings
 from medsent_spark.training.recipe import Recipe
 
 Architecture = Literal[NetworkName, "svm", "bert", "lexicon", "aleim", "aleim-idf", "aleim-svm"]
-ARCHITECTURES: tuple[str, ...] = get_args(Architecture)
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,14 @@ class Plan:
     oversample: float = 1.0  # how many times the smallest class is seen
     device: str = "auto"
     checkpoint: Path | None = None
+
+
+def lists_in(folder: Path) -> LexiconPlan:
+    """Sort a folder's files by their names, as NTUSD and HowNet give them."""
+    if not folder.is_dir():
+        raise MedsentError(f"--wordlists {folder} is not a folder.")
+
+    def named(pattern: str) -> tuple[Path, ...]:
+        return tuple(path for path in sorted(folder.rglob("*.txt")) if re.search(pattern, path.name.lower()))
+
+    return LexiconPlan(named("positive|正面"), named("negative|负面|負面"), named("degree|程度"))

@@ -57,10 +57,18 @@ PRESETS = {
         averaging=0.0,
     ),
     # Many texts with a teacher's probabilities: larger batches, less noise, softened targets.
-    "distil": Recipe(epochs=10, patience=10, batch_size=512, learning_rate=0.004, dropout=0.2, temperature=2.0),
+    "distil": Recipe(
+        epochs=10, patience=10, batch_size=512, learning_rate=0.004, dropout=0.2, temperature=2.0
+    ),
     # Few texts and a trained network: small steps, so that what it knows is not overwritten.
     "adapt": Recipe(epochs=6, batch_size=16, learning_rate=0.0005, dropout=0.2, weight_decay=0.0),
     "bert": Recipe(
-        shape=Shape(max_tokens=128), epochs=5, patience=2, batch_size=24, learning_rate=5e-5, word_dropout=0, averaging=0
+        shape=Shape(max_tokens=128),
+        epochs=5,
+        patience=2,
+        batch_size=24,
+        learning_rate=5e-5,
+        word_dropout=0,
+        averaging=0,
     ),
 }

@@ -68,7 +68,9 @@ class CpuScorer:
         return Buffers(
             first=aligned(slots * len(weights.first[0].scale) // 2, self._state),
             second=aligned(slots * len(weights.second[0].scale) // 2, self._state),
-            projected=aligned(slots * max(len(weights.second_input.scale), len(weights.head.product.scale)), np.float32),
+            projected=aligned(
+                slots * max(len(weights.second_input.scale), len(weights.head.product.scale)), np.float32
+            ),
         )
 
     def _recurrent(self, layers: Mapping[str, np.ndarray], layer: str) -> tuple[Packed, Packed]:

@@ -25,7 +25,9 @@ Vector = _VectorType(f"float32x{LANES}")
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
-def address(context: Any, builder: ir.IRBuilder, kind: types.Array, array: Any, index: Any, of: ir.Type) -> Any:
+def address(
+    context: Any, builder: ir.IRBuilder, kind: types.Array, array: Any, index: Any, of: ir.Type
+) -> Any:
     """A pointer to `of` at element `index` of a flat array."""
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), of.as_pointer())
@@ -100,7 +102,9 @@ def _lane_by_lane(instruction: Callable[..., Any]) -> Any:
     def function(typing: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
             operands = [
-                value if kind == Vector else broadcast(builder, context.cast(builder, value, kind, types.float32))
+                value
+                if kind == Vector
+                else broadcast(builder, context.cast(builder, value, kind, types.float32))
                 for value, kind in zip(arguments, signature.args, strict=True)
             ]
             return instruction(builder, *operands)
@@ -112,7 +116,9 @@ def _lane_by_lane(instruction: Callable[..., Any]) -> Any:
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
     # "contract" lets a multiply and an add fuse.
-    function = _lane_by_lane(lambda builder, *operands: getattr(builder, instruction)(*operands, flags=["contract"]))
+    function = _lane_by_lane(
+        lambda builder, *operands: getattr(builder, instruction)(*operands, flags=["contract"])
+    )
 
     @overload(symbol)
     def implementation(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202

@@ -1,0 +1,3 @@
+from medsent_spark.cli import main
+
+main()

@@ -1,0 +1,113 @@
+"""Writes one ingest batch to `posts` and `rejected`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pyspark import StorageLevel
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from medsent_spark.lake.changes import PostsState, is_in, remove_posts
+from medsent_spark.lake.lake import Lake
+from medsent_spark.lake.merging import merged, with_calendar, with_tokens
+from medsent_spark.lake.tables import POSTS, REJECTED
+from medsent_spark.readers.ledger import Entry
+from medsent_spark.text.relevance import Relevance
+from medsent_spark.text.settings import TextSettings
+
+
+@dataclass(frozen=True)
+class PostWriter:
+    lake: Lake
+    collection: str
+    time_zone: str
+    text: TextSettings
+    relevance: Relevance
+    preparation: str  # names `text` and `relevance`
+
+    def prepare_again(self, batch: int) -> None:
+        """After a change of dictionary or relevance rules, bring this collection's posts into line."""
+        before = self._stored().withColumns(
+            {"old_version": F.col("tokenizer_version"), "old_excluded": F.col("excluded")}
+        )
+        changed = with_tokens(before, self.text, self.relevance).where(
+            "old_version != tokenizer_version or not old_excluded <=> excluded"
+        )
+        self._commit(changed.localCheckpoint(), batch, may_revise=True)
+
+    def withdraw(self, entries: Sequence[Entry]) -> None:
+        """Remove what earlier readings wrongly made of these files: under another mapping, or half written."""
+        if lines := [(entry.path, entry.withdraw_from) for entry in entries if entry.withdraw_from]:
+            remove_posts(self.lake, self._stored().join(*self._from_line(lines, "source_line"), "semi"))
+
+    def add(self, incoming: DataFrame, batch: int) -> None:
+        stored = self._already_stored(incoming)
+        posts = with_calendar(merged(incoming, stored), self.time_zone)
+        if stored is not None:
+            posts = posts.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
+        self._commit(
+            with_tokens(posts, self.text, self.relevance), batch, stored is not None, revisions=posts
+        )
+
+    def count_since(self, batch: int) -> dict[str, tuple[int, int]]:
+        """For each file, the posts that it has brought and those it has improved since that batch."""
+        recent = self._stored().where(F.col("batch") > batch).groupBy("source_file")
+        counts = recent.agg(
+            F.count_if(F.col("first_batch") > batch), F.count_if(F.col("first_batch") <= batch)
+        )
+        return {path: (new, updated) for path, new, updated in counts.collect()}
+
+    def replace_rejects(self, rejects: DataFrame, entries: Sequence[Entry], batch: int) -> None:
+        """What these readings reject takes the place of what earlier ones rejected in the same lines."""
+        lines = [(entry.path, entry.first_line) for entry in entries if entry.first_line]
+        if lines and not self.lake.is_empty(REJECTED):
+            stored = self.lake.read(REJECTED).where(F.col("collection") == self.collection)
+            outdated = stored.join(*self._from_line(lines, "line"), "semi").select(*REJECTED.key).distinct()
+            if not outdated.isEmpty():
+                self.lake.delete(REJECTED, outdated.localCheckpoint())
+        if any(entry.rejected for entry in entries):
+            self.lake.append(
+                REJECTED,
+                rejects.withColumns(
+                    {"collection": F.lit(self.collection), "batch": F.lit(batch).cast("long")}
+                ),
+                {},
+            )
+        self.lake.create(REJECTED)
+
+    def _commit(
+        self, posts: DataFrame, batch: int, may_revise: bool, revisions: DataFrame | None = None
+    ) -> None:
+        revised = _first_batches(posts if revisions is None else revisions) if may_revise else []
+        number = F.lit(batch).cast("long")
+        rows = posts.withColumns(
+            {
+                "collection": F.lit(self.collection),
+                "batch": number,
+                "first_batch": F.coalesce("first_batch", number),
+            }
+        )
+        state = PostsState.of(self.lake).after(batch, revised, {self.collection: self.preparation})
+        if revised:
+            self.lake.upsert(POSTS, rows, state, among=is_in("stored.first_batch", revised))
+        else:
+            self.lake.append(POSTS, rows, state)
+
+    def _already_stored(self, incoming: DataFrame) -> DataFrame | None:
+        """Only ids are read from the whole lake. Texts are read from the batches that hold a match."""
+        if self.lake.is_empty(POSTS):
+            return None
+        matches = self._stored().join(incoming.select("post_id"), "post_id", "semi")
+        holding = _first_batches(matches)
+        return matches.where(is_in("first_batch", holding)) if holding else None
+
+    def _stored(self) -> DataFrame:
+        return self.lake.read(POSTS).where(F.col("collection") == self.collection)
+
+    def _from_line(self, lines: Iterable[tuple[str, int]], column: str) -> tuple[DataFrame, Column]:
+        files = F.broadcast(self.lake.spark.createDataFrame(list(lines), "path string, from_line long"))
+        return files, (F.col("source_file") == F.col("path")) & (F.col(column) >= F.col("from_line"))
+
+
+def _first_batches(posts: DataFrame) -> list[int]:
+    return [first for (first,) in posts.select("first_batch").dropna().distinct().collect()]

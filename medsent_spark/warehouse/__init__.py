@@ -1,0 +1,1 @@
+"""Figures out of the lake: a star schema in a database, or files."""
