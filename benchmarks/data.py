@@ -1,8 +1,10 @@
 """The public data sets, which live outside the project, in the folder that $DATA names."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from medsent_spark.training.examples import Examples
@@ -20,3 +22,14 @@ def examples(rows: pd.DataFrame) -> Examples:
 
 def corpus() -> pd.DataFrame:
     return pd.read_parquet(DATA / "corpus" / "weibo_posts.parquet")
+
+
+def repeated_corpus(posts: int, parts: int, first: int = 0) -> Iterator[pd.DataFrame]:
+    """The corpus in shuffled order, over and over under new ids, which count from `first`."""
+    rows = corpus().sample(frac=1, random_state=0)
+    for numbers in np.array_split(np.arange(first, first + posts), parts):
+        yield (
+            rows.iloc[numbers % len(rows)]
+            .assign(id=[f"5{number:014}1" for number in numbers])
+            .reset_index(drop=True)
+        )

@@ -117,6 +117,7 @@ class Settings(BaseSettings):
     collection: str = Field("default", pattern=r"^[\w.-]{1,64}$")
     time_zone: str = "Asia/Shanghai"
     author_key: SecretStr | None = Field(None, exclude=True)
+    summary_file: Path | None = None  # also gets the result as JSON, for a scheduler to read
     text: Text = Text()
     ingest: Ingest = Ingest()
     relevance: Relevance

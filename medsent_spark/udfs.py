@@ -101,12 +101,16 @@ def broadcast(bundle: Bundle) -> Broadcast:
 
 def task_model(shared: Broadcast, device: str) -> Model:
     """On an executor: the model, on the GPU and the number of cores that Spark gave this task."""
-    task = TaskContext.get()
-    if task and device in ("auto", "cuda") and (gpus := task.resources().get("gpu")):
-        device = assigned_device(gpus.addresses[0], os.environ.get("CUDA_VISIBLE_DEVICES"))
-    model = model_for(shared.value, device)
+    model, task = model_for(shared.value, task_device(device)), TaskContext.get()
     limit_threads(task.cpus() if task else 1)
     return model
+
+
+def task_device(requested: str) -> str:
+    task = TaskContext.get()
+    if task and requested in ("auto", "cuda") and (gpus := task.resources().get("gpu")):
+        return assigned_device(gpus.addresses[0], os.environ.get("CUDA_VISIBLE_DEVICES"))
+    return requested
 
 
 def _bundle(model: ModelSource) -> Bundle:

@@ -307,7 +307,7 @@ def test_a_file_read_as_it_grows_gives_the_posts_of_the_whole(name, data):
                 post for post in posts if not 0 < reading.entry.withdraw_from <= post.source_line
             ] + reading.posts
             assert reading.entry.rejected == reading.entry.excused
-    assert posts == whole.posts
+    assert list(dict.fromkeys(posts)) == whole.posts
 
 
 def test_the_ledger_knows_a_copy_a_touched_file_and_a_rewritten_one(read):

@@ -56,7 +56,12 @@ class Call:
         self.show(run.summary, output.show_stages)
 
     def show(self, result: Mapping[str, Any], for_people: Callable[[Any], None] = output.show_fields) -> None:
-        (output.show_json if self.as_json else for_people)(result)
+        if self.settings.summary_file:
+            self.settings.summary_file.write_text(output.as_json(result), "utf-8")
+        if self.as_json:
+            print(output.as_json(result))
+        else:
+            for_people(result)
 
 
 def lake_options(

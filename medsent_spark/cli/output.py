@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 _UNWRAPPED = 200  # columns, in a log or a pipe
 
 
-def show_json(result: Mapping[str, Any]) -> None:
-    print(json.dumps(result, ensure_ascii=False, default=str))
+def as_json(result: Mapping[str, Any]) -> str:
+    return json.dumps(result, ensure_ascii=False, default=str)
 
 
 def show_fields(result: Mapping[str, Any], indent: str = "") -> None:

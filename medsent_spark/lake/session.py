@@ -18,6 +18,7 @@ from medsent_spark.lake.jars import jars
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
@@ -38,13 +39,13 @@ _ONE_MACHINE = {
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
-    "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+    "spark.sql.shuffle.partitions": str(2 * _CORES),
     "spark.sql.files.maxPartitionBytes": "64m",
     "spark.io.compression.lz4.blockSize": "256k",
 }
 _OWN_JVM = {
     "spark.master": "local[*]",
-    "spark.driver.memory": f"{1024 + 256 * (os.cpu_count() or 1)}m",
+    "spark.driver.memory": f"{1024 + 256 * _CORES}m",
     # A batch job wants throughput, and the default collector spends a core's worth on short pauses.
     "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m",
 }

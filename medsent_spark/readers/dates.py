@@ -134,7 +134,9 @@ def _from_number(number: float, zone: tzinfo) -> Moment:
 
 def _with_month_name(text: str, zone: tzinfo) -> Moment | None:
     # dateutil fills in what is missing, so a date is complete only if two different defaults agree.
-    one, other = (parser.parse(text.upper(), datetime(2000 + n, n, n), tzinfos={"CST": zone}) for n in (1, 2))
+    one, other = (
+        parser.parse(text.upper(), default=datetime(2000 + n, n, n), tzinfos={"CST": zone}) for n in (1, 2)
+    )
     return _exact(one, zone) if one == other else None
 
 

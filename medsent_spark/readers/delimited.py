@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from medsent_spark.readers import limits
@@ -26,7 +26,7 @@ def read_delimited(lines: Iterator[str], table: Table, resume: Resume | None) ->
     everything, first = chain(head, lines), 1
     if resume:
         everything, first = islice(everything, resume.line - 1, None), resume.line
-    rows = _rows(_Lines(everything, first), dialect, table.is_whole_record, table.is_misshapen)
+    rows = _rows(_Lines(everything, first), dialect, table)
     return table.records(rows, resume and resume.header)
 
 
@@ -89,16 +89,11 @@ class _Lines:
                 return
 
 
-RowTest = Callable[[Sequence[str]], bool]
-
-
-def _rows(
-    lines: _Lines, dialect: dict, is_whole_record: RowTest, is_misshapen: RowTest
-) -> Iterator[Record | Reject]:
+def _rows(lines: _Lines, dialect: dict, table: Table) -> Iterator[Record | Reject]:
     """Rows with no header yet."""
 
     def swallowed(among: list[str]) -> bool:
-        return any(line != TOO_LONG and is_whole_record(_split(line, dialect)) for line in among)
+        return any(line != TOO_LONG and table.is_whole_record(_split(line, dialect)) for line in among)
 
     reader = csv.reader(lines, strict=True, **dialect)
     while True:
@@ -118,7 +113,9 @@ def _rows(
         except csv.Error:
             # An open quote at the very end is a record still being written, unless whole records follow it.
             unfinished = (
-                lines.ended and not swallowed(lines.taken[1:]) and _may_be_one_text(lines.taken, dialect)
+                lines.ended
+                and not swallowed(lines.taken[1:])
+                and (table.can_tell_records or _may_be_one_text(lines.taken, dialect))
             )
             yield Reject.of(number, UNFINISHED if unfinished else "torn_quote", lines.taken[0])
             lines.advance(keep=None if unfinished else 1)
@@ -126,7 +123,7 @@ def _rows(
         taken = lines.taken
         if (
             len(taken) > 1
-            and (is_misshapen(cells) or swallowed(taken[1:]))
+            and (table.is_misshapen(cells) or swallowed(taken[1:]))
             and taken[-1].endswith(("\n", "\r"))
         ):
             yield Reject.of(number, "torn_quote", taken[0])

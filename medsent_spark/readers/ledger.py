@@ -140,6 +140,7 @@ def _read(
     except Unreadable as error:
         failure = error
     record, binding = posts.record, posts.binding
+    header = binding.header if binding else resume.header if resume else ()
     provisional = bool(record and record.may_grow and record.line == last_line and not unfinished)
     resume_line = last_line if unfinished or provisional else reader.next_line
     entry = replace(
@@ -147,8 +148,8 @@ def _read(
         note=" ".join(reader.notes),
         layout=binding.layout.name if binding else "",
         encoding=reader.encoding or "",
-        header=list(binding.header) if binding else [],
-        resume_line=resume_line if binding and reader.can_resume and not failure else 0,
+        header=list(header),
+        resume_line=resume_line if header and reader.can_resume and not failure else 0,
         provisional=provisional,
         has_rejects=entry.has_rejects or rejected > unfinished,
         needs_crawl_date=entry.needs_crawl_date or posts.need_crawl_date > 0,

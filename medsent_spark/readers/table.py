@@ -45,9 +45,9 @@ class Table:
         for row in filled:
             if isinstance(row, Reject):
                 yield row
-            elif (len(row.cells) != len(header) or row.cells[text] in header) and self._is_header_again(
-                row.cells
-            ):
+            elif (
+                len(row.cells) != len(header) or str(row.cells[text]).strip() in header
+            ) and self._is_header_again(row.cells):
                 header = _names(row.cells)
                 self._binding = bind(header, self._options.columns)
                 text = self._binding.columns["text"][0]
@@ -80,7 +80,20 @@ class Table:
             _is_date(cells, place) for place in dates
         ):
             return True
-        return text > 0 and any(_is_date(cells, place) for place in binding.columns.get("created_at", ()))
+        closes_a_text = any(cell.endswith('"') for cell in cells)
+        return (
+            self.can_tell_records
+            and not closes_a_text
+            and any(_is_date(cells, place) for place in binding.columns["created_at"])
+        )
+
+    @property
+    def can_tell_records(self) -> bool:
+        return (
+            self._binding is not None
+            and "created_at" in self._binding.columns
+            and self._binding.columns["text"][0] > 0
+        )
 
     def _find_header(self, rows: Iterator[Record | Reject]) -> tuple[Header, Iterator[Record | Reject]]:
         head: list[Record | Reject] = []
