@@ -21,8 +21,7 @@ HOME = Path(os.environ.get("MEDSENT_HOME") or Path(__file__).resolve().parents[1
 INPUT = os.environ.get("MEDSENT_INPUT", "")
 
 FIGURES = [
-    Asset(f"medsent.{name}")
-    for name in ("topic_opinion", "daily_sentiment", "aspect_sentiment", "forecast", "alerts")
+    Asset(f"medsent.{name}") for name in ("topic_opinion", "daily_sentiment", "aspect_sentiment", "forecast", "alerts")
 ]
 REPORT = Asset("medsent.report")
 
@@ -69,9 +68,7 @@ class MedsentJob(SparkSubmitOperator):
         }
         defaults["properties_file"] = os.environ.get("MEDSENT_SPARK_PROPERTIES", "")
         super().__init__(
-            application=str(HOME / "jobs" / f"{job}.py"),
-            application_args=arguments or [],
-            **defaults | options,
+            application=str(HOME / "jobs" / f"{job}.py"), application_args=arguments or [], **defaults | options
         )
 
     def execute(self, context: Any) -> None:

@@ -16,9 +16,7 @@ with DAG(
     doc_md=__doc__,
     params={
         "input": Param(INPUT, type="string", description="A folder, glob or URI of dumps."),
-        "accept_rejects": Param(
-            False, type="boolean", description="Take the good records in, however many are bad."
-        ),
+        "accept_rejects": Param(False, type="boolean", description="Take the good records in, however many are bad."),
     },
     **dag_options(hours=4),
 ):

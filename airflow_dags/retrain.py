@@ -20,9 +20,7 @@ with DAG(
         "labelled": Param(os.environ.get("MEDSENT_LABELLED", ""), type="string"),
         "held_out": Param(os.environ.get("MEDSENT_HELD_OUT", ""), type="string"),
         "candidates": Param(os.environ.get("MEDSENT_CANDIDATES", "candidates"), type="string"),
-        "start_from": Param(
-            "shipped", type="string", description="A model to adapt. Empty to train from nothing."
-        ),
+        "start_from": Param("shipped", type="string", description="A model to adapt. Empty to train from nothing."),
     },
     **dag_options(hours=24),
 ):

@@ -22,15 +22,10 @@ def onnx_session(model: bytes) -> Any:
 
 def onnx_logits(session: Any, texts: Sequence[Sequence[int]], size: int = 32) -> np.ndarray:
     """The little padding left in a sorted batch is not masked, which only makes this faster."""
-    order, logits = (
-        np.argsort([len(ids) for ids in texts], kind="stable"),
-        np.empty((len(texts), 3), np.float32),
-    )
+    order, logits = (np.argsort([len(ids) for ids in texts], kind="stable"), np.empty((len(texts), 3), np.float32))
     for start in range(0, len(order), size):
         rows = order[start : start + size]
-        logits[rows] = session.run(None, {"ids": padded([texts[row] for row in rows], len(texts[rows[-1]]))})[
-            0
-        ]
+        logits[rows] = session.run(None, {"ids": padded([texts[row] for row in rows], len(texts[rows[-1]]))})[0]
     return logits
 
 

@@ -29,7 +29,6 @@ def fastest_onnx(bundle: Bundle) -> bytes:
         {name: onnx_session(model) for name, model in models.items()},
     )
     seconds = alternated(
-        {name: lambda session=session: onnx_logits(session, lists) for name, session in sessions.items()},
-        rounds=3,
+        {name: lambda session=session: onnx_logits(session, lists) for name, session in sessions.items()}, rounds=3
     )
     return models[min(seconds, key=lambda name: median(seconds[name]))]

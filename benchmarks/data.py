@@ -29,7 +29,5 @@ def repeated_corpus(posts: int, parts: int, first: int = 0) -> Iterator[pd.DataF
     rows = corpus().sample(frac=1, random_state=0)
     for numbers in np.array_split(np.arange(first, first + posts), parts):
         yield (
-            rows.iloc[numbers % len(rows)]
-            .assign(id=[f"5{number:014}1" for number in numbers])
-            .reset_index(drop=True)
+            rows.iloc[numbers % len(rows)].assign(id=[f"5{number:014}1" for number in numbers]).reset_index(drop=True)
         )

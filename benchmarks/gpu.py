@@ -26,13 +26,9 @@ def main() -> None:
 
     @torch.inference_mode()
     def padded_fp32(size: int) -> np.ndarray:
-        return (
-            torch.cat([rival(batch.cuda()) for batch in torch.from_numpy(padded).split(size)]).cpu().numpy()
-        )
+        return torch.cat([rival(batch.cuda()) for batch in torch.from_numpy(padded).split(size)]).cpu().numpy()
 
-    rivals = {
-        f"padded fp32, batches of {size}": partial(padded_fp32, size) for size in (1024, 4096, 8192, 16_384)
-    }
+    rivals = {f"padded fp32, batches of {size}": partial(padded_fp32, size) for size in (1024, 4096, 8192, 16_384)}
     seconds = alternated({"medsent": lambda: ours.logits(texts), **rivals}, rounds=3)
     print(torch.cuda.get_device_name(), "torch", torch.__version__)
     for name, times in seconds.items():
@@ -40,7 +36,8 @@ def main() -> None:
     reference = TorchScorer(Network.from_weights("ac-bilstm", Shape(), weights).cuda()).logits(texts)
     agreement = (reference.argmax(axis=1) == ours.logits(texts).argmax(axis=1)).mean()
     print(
-        f"{min(median(seconds[name]) for name in rivals) / median(seconds['medsent']):.1f}x the best; labels agree with fp32 on {agreement:.2%}"
+        f"{min(median(seconds[name]) for name in rivals) / median(seconds['medsent']):.1f}x the best; "
+        f"labels agree with fp32 on {agreement:.2%}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Raw text to scores in Delta, against the two Spark jobs that a user would write: `python -m benchmarks.job [POSTS]`."""
+"""Raw text to scores in Delta, against the Spark jobs a user would write: `python -m benchmarks.job [POSTS]`."""
 
 import sys
 import tempfile
@@ -28,9 +28,9 @@ ROUNDS = 3
 
 
 def ours(bundle: Bundle | None, skip_repeats: bool = False) -> Job:
-    return lambda posts: posts.select(
-        "id", sentiment_udf("text", bundle, "cpu", skip_repeats).alias("found")
-    ).select("id", "found.score")
+    return lambda posts: posts.select("id", sentiment_udf("text", bundle, "cpu", skip_repeats).alias("found")).select(
+        "id", "found.score"
+    )
 
 
 def best_assembled(bundle: Bundle) -> Job:
@@ -44,9 +44,7 @@ def best_assembled(bundle: Bundle) -> Job:
         session = assembled.onnx_session(shared.value[0])
         for batch in batches:
             texts = assembled.token_lists(batch["text"].to_pylist(), rjieba.cut, shared.value[1])
-            yield pa.record_batch(
-                {"id": batch["id"], "score": assembled.scores(assembled.onnx_logits(session, texts))}
-            )
+            yield pa.record_batch({"id": batch["id"], "score": assembled.scores(assembled.onnx_logits(session, texts))})
 
     return lambda posts: posts.select("id", "text").mapInArrow(score, "id string, score double")
 
@@ -60,9 +58,9 @@ def textbook(bundle: Bundle) -> Job:
     def token_ids(text: str) -> list[int]:
         import jieba
 
-        return assembled.padded(
-            assembled.token_lists([text], jieba.cut, shared.value[1]), assembled.MAX_TOKENS
-        )[0].tolist()
+        return assembled.padded(assembled.token_lists([text], jieba.cut, shared.value[1]), assembled.MAX_TOKENS)[
+            0
+        ].tolist()
 
     def load() -> Any:
         import torch
@@ -96,9 +94,7 @@ def main(posts: int = 1_000_000) -> None:
 
         def timed(job: Job, size: int) -> float:
             started = time.perf_counter()
-            job(spark.read.parquet(f"{folder}/{size}")).write.format("delta").save(
-                tempfile.mkdtemp(dir=folder)
-            )
+            job(spark.read.parquet(f"{folder}/{size}")).write.format("delta").save(tempfile.mkdtemp(dir=folder))
             return time.perf_counter() - started
 
         seconds: dict[str, list[float]] = {name: [] for name in jobs}

@@ -17,7 +17,9 @@ import psutil
 from benchmarks.data import repeated_corpus
 from benchmarks.timing import cpu_name
 
-_BARE_SESSION = "from medsent_spark.lake.session import spark_session; spark_session().read.format('delta').load('{}').count()"
+_BARE_SESSION = (
+    "from medsent_spark.lake.session import spark_session; spark_session().read.format('delta').load('{}').count()"
+)
 
 
 class Cost(NamedTuple):
@@ -128,7 +130,8 @@ def refusals(folder: Path) -> None:
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9)),
         )
         print(
-            f"{name}: {time.perf_counter() - started:.1f} s: {json.loads(result.stdout)['reasons'] if result.stdout else result.stderr.strip()}"
+            f"{name}: {time.perf_counter() - started:.1f} s: "
+            f"{json.loads(result.stdout)['reasons'] if result.stdout else result.stderr.strip()}"
         )
 
 

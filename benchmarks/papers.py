@@ -84,11 +84,7 @@ def networks(*names: str) -> None:
 
 def input_size(*names: str) -> None:
     """Dev accuracy of a half-width AC-BiLSTM by max_tokens. imdb is cut to 6,000 training reviews."""
-    sizes = {
-        "hospital_reviews": (10, 25, 50, 100, 300),
-        "sst2": (5, 10, 20, 30, 60),
-        "imdb": (75, 150, 300, 500, 900),
-    }
+    sizes = {"hospital_reviews": (10, 25, 50, 100, 300), "sst2": (5, 10, 20, 30, 60), "imdb": (75, 150, 300, 500, 900)}
     for name in names or sizes:
         data = imdb_trial(6000) if name == "imdb" else trial(name)
         settings = CHINESE if name == "hospital_reviews" else ENGLISH
@@ -103,9 +99,7 @@ def aleim() -> None:
     """Accuracy on 400 balanced reviews: the mean of five draws, and the median of their p-values."""
     pool, dev = table("hospital_reviews", "train"), table("hospital_reviews", "dev")
     test = examples(dev.groupby("label").sample(200, random_state=0))
-    lexicon = LexiconPlan(
-        (DATA / "wordlists" / "ntusd_positive.txt",), (DATA / "wordlists" / "ntusd_negative.txt",)
-    )
+    lexicon = LexiconPlan((DATA / "wordlists" / "ntusd_positive.txt",), (DATA / "wordlists" / "ntusd_negative.txt",))
     for positive, negative in ((70, 30), (100, 50), (120, 80), (180, 120)):
         draws = [Trial(examples(_sample(pool, positive, negative, seed)), test) for seed in range(5)]
         answers = {
@@ -113,9 +107,7 @@ def aleim() -> None:
             for method in ("aleim", "lexicon", "aleim-idf", "aleim-svm")
         }
         for method, parts in answers.items():
-            tests = [
-                paired_difference(*pair)["p_value"] for pair in zip(answers["aleim"], parts, strict=True)
-            ]
+            tests = [paired_difference(*pair)["p_value"] for pair in zip(answers["aleim"], parts, strict=True)]
             show(positive + negative, method, accuracy(joined(parts)), f"p={np.median(tests):.4f}")
 
 
@@ -145,11 +137,7 @@ def svm_against_bert(*parts: str) -> None:
         plans["bert-base-chinese"] = Plan("bert", recipe=replace(PRESETS["bert"], epochs=3))
     for name, plan in plans.items():
         outcomes = [run(replace(plan, oversample=times), [data]) for times in (1, 4)]
-        show(
-            name,
-            *(macro_f1(outcome.by_seed[0]) for outcome in outcomes),
-            f"{outcomes[0].texts_per_second:.0f}/s",
-        )
+        show(name, *(macro_f1(outcome.by_seed[0]) for outcome in outcomes), f"{outcomes[0].texts_per_second:.0f}/s")
 
 
 def sites() -> None:
@@ -181,43 +169,29 @@ def benchmarks(*words: str) -> None:
             answers, again = predictions(model, test), repeated(test.texts, learn_from.texts)
             band = "-".join(f"{100 * end:.1f}" for end in summary(answers)["accuracy_interval"])
             show(
-                name,
-                "test",
-                accuracy(answers),
-                band,
-                f"without {again.sum()} repeats",
-                accuracy(answers.take(~again)),
+                name, "test", accuracy(answers), band, f"without {again.sum()} repeats", accuracy(answers.take(~again))
             )
 
 
 def _benchmark_plan(name: str) -> tuple[Plan, list[str]]:
     """And the unlabelled text for its word vectors, which holds no dev or test text."""
     if name == "chnsenticorp":
-        return Plan(recipe=Recipe(HALF_WIDTH, epochs=10, patience=10)), table(
-            "shopping", "train"
-        ).text.tolist()
+        return Plan(recipe=Recipe(HALF_WIDTH, epochs=10, patience=10)), table("shopping", "train").text.tolist()
     if name == "sst2":
-        recipe = Recipe(
-            HALF_WIDTH, VectorRecipe(min_count=3), epochs=5, patience=5, batch_size=128, dropout=0.4
-        )
+        recipe = Recipe(HALF_WIDTH, VectorRecipe(min_count=3), epochs=5, patience=5, batch_size=128, dropout=0.4)
         return Plan(text=ENGLISH, recipe=recipe), table("imdb", "train").text.tolist()
     return Plan(
-        text=ENGLISH,
-        recipe=Recipe(replace(HALF_WIDTH, max_tokens=400), VectorRecipe(max_words=30_000), epochs=3),
+        text=ENGLISH, recipe=Recipe(replace(HALF_WIDTH, max_tokens=400), VectorRecipe(max_words=30_000), epochs=3)
     ), []
 
 
 def _sample(pool: pd.DataFrame, positive: int, negative: int, seed: int) -> pd.DataFrame:
     sizes = {"positive": positive, "negative": negative}
-    return pd.concat(
-        pool[pool.label == label].sample(size, random_state=seed) for label, size in sizes.items()
-    )
+    return pd.concat(pool[pool.label == label].sample(size, random_state=seed) for label, size in sizes.items())
 
 
 if __name__ == "__main__":
-    experiments = {
-        each.__name__: each for each in (networks, input_size, aleim, svm_against_bert, sites, benchmarks)
-    }
+    experiments = {each.__name__: each for each in (networks, input_size, aleim, svm_against_bert, sites, benchmarks)}
     if len(sys.argv) < 2 or sys.argv[1] not in experiments:
         sys.exit(f"Name an experiment: {', '.join(experiments)}")
     experiments[sys.argv[1]](*sys.argv[2:])

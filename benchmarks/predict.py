@@ -42,11 +42,7 @@ def bert() -> partial:
         for start in range(0, len(ordered), 8):
             encoder(
                 **tokenizer(
-                    ordered[start : start + 8],
-                    padding=True,
-                    truncation=True,
-                    max_length=128,
-                    return_tensors="pt",
+                    ordered[start : start + 8], padding=True, truncation=True, max_length=128, return_tensors="pt"
                 )
             )
 
@@ -59,22 +55,13 @@ def start_up() -> None:
         commands = {
             "import torch": ["-c", "import torch"],
             "medsent --help": ["-m", "medsent_spark", "--help"],
-            "medsent predict": [
-                "-m",
-                "medsent_spark",
-                "predict",
-                f"{folder}/in.csv",
-                "--output",
-                f"{folder}/out.csv",
-            ],
+            "medsent predict": ["-m", "medsent_spark", "predict", f"{folder}/in.csv", "--output", f"{folder}/out.csv"],
         }
         runs = {
             name: partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
             for name, words in commands.items()
         }
-        print(
-            *(f"{name} {median(times):.2f} s" for name, times in alternated(runs, rounds=3).items()), sep="; "
-        )
+        print(*(f"{name} {median(times):.2f} s" for name, times in alternated(runs, rounds=3).items()), sep="; ")
 
 
 @torch.inference_mode()
@@ -98,9 +85,7 @@ def main() -> None:
         "textbook": (
             lambda texts: [
                 textbook(batch)
-                for batch in torch.tensor(
-                    padded(token_lists(texts, jieba.cut, vocabulary), MAX_TOKENS)
-                ).split(64)
+                for batch in torch.tensor(padded(token_lists(texts, jieba.cut, vocabulary), MAX_TOKENS)).split(64)
             ],
             TEXTBOOK_TEXTS,
         ),

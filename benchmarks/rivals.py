@@ -51,12 +51,7 @@ def onnx_models(weights: Weights) -> dict[str, bytes]:
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
         example, axes = (torch.ones(2, 5, dtype=torch.int32),), {"ids": {0: "texts", 1: "steps"}}
         torch.onnx.export(
-            Textbook(weights),
-            example,
-            plain := io.BytesIO(),
-            input_names=["ids"],
-            dynamic_axes=axes,
-            dynamo=False,
+            Textbook(weights), example, plain := io.BytesIO(), input_names=["ids"], dynamic_axes=axes, dynamo=False
         )
         source, quantized = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         source.write_bytes(plain.getvalue())

@@ -20,16 +20,12 @@ TEXTS = 8192
 def products_per_token(shape: Shape) -> int:
     """The multiply-adds that the scorer does. The first layer's input comes from the word table."""
     first, second = shape.first_lstm, shape.second_lstm
-    return (
-        8 * first**2 + 8 * second * (2 * first + second) + 2 * second * (shape.attention + 3 * shape.filters)
-    )
+    return 8 * first**2 + 8 * second * (2 * first + second) + 2 * second * (shape.attention + 3 * shape.filters)
 
 
 def machine_rate(product: str) -> float:
     """Multiply-adds a second in one large product, by torch's own library."""
-    left, right = (
-        torch.ones(1024, 1024, dtype=torch.int8 if product == "int8" else torch.float32) for _ in range(2)
-    )
+    left, right = (torch.ones(1024, 1024, dtype=torch.int8 if product == "int8" else torch.float32) for _ in range(2))
     multiply = torch._int_mm if product == "int8" else torch.mm
     return 1024**3 / min(alternated({"product": lambda: multiply(left, right)}, rounds=20)["product"])
 
@@ -52,12 +48,14 @@ def main() -> None:
     print(f"{cpu_name()}; this CPU runs the {FASTEST_PRODUCT} product")
     for name, contender in (ours | rivals).items():
         print(
-            f"{name:<36}{rate(TEXTS, seconds[name]):<34}mean difference from fp32 {np.abs(softmax(contender()) - reference).mean():.5f}"
+            f"{name:<36}{rate(TEXTS, seconds[name]):<34}"
+            f"mean difference from fp32 {np.abs(softmax(contender()) - reference).mean():.5f}"
         )
     own = median(seconds[f"medsent {FASTEST_PRODUCT}"])
     share = len(texts.ids) * products_per_token(Shape()) / own / machine_rate(FASTEST_PRODUCT)
     print(
-        f"{min(median(seconds[name]) for name in rivals) / own:.2f}x the best rival, at {share:.0%} of the machine's matrix-product rate"
+        f"{min(median(seconds[name]) for name in rivals) / own:.2f}x the best rival, "
+        f"at {share:.0%} of the machine's matrix-product rate"
     )
 
 

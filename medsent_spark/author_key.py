@@ -19,13 +19,9 @@ def author_key(settings: Settings, may_create: bool = True) -> bytes:
     file = key_file(settings)
     if settings.author_key is None and not file.exists():
         if not may_create:
-            raise MedsentError(
-                f"This lake's author key is not at {file}. Copy it there, or set MEDSENT_AUTHOR_KEY."
-            )
+            raise MedsentError(f"This lake's author key is not at {file}. Copy it there, or set MEDSENT_AUTHOR_KEY.")
         _create(file)
-    secret = (
-        settings.author_key.get_secret_value() if settings.author_key else file.read_text("utf-8")
-    ).strip()
+    secret = (settings.author_key.get_secret_value() if settings.author_key else file.read_text("utf-8")).strip()
     if len(secret) < _SHORTEST:
         raise MedsentError(f"The author key must have at least {_SHORTEST} characters.")
     return hashlib.sha256(secret.encode()).digest()

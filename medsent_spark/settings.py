@@ -58,7 +58,7 @@ class FileRule(Section):
 
 
 class Ingest(Section):
-    max_reject_share: float = Field(0.05, ge=0, le=1)
+    max_reject_share: float = Field(default=0.05, ge=0, le=1)
     author_key_file: Path | None = None
     files: list[FileRule] = []  # every rule that matches applies, in order
     every_file: FileRule = FileRule()  # and last this one, which the command line sets
@@ -77,14 +77,14 @@ class ModelChoice(Section):
 
 class Topics(Section):
     count: Annotated[int, Field(ge=2, le=100)] | Literal["auto"] = 4
-    min_posts: int = Field(100, ge=10)
-    sample: int = Field(20_000, ge=100)
-    refit_growth: float = Field(1.0, gt=0)
+    min_posts: int = Field(default=100, ge=10)
+    sample: int = Field(default=20_000, ge=100)
+    refit_growth: float = Field(default=1.0, gt=0)
     stop_words: list[str] = []
 
 
 class Opinion(Section):
-    min_cell: int = Field(30, ge=1)
+    min_cell: int = Field(default=30, ge=1)
     aspects: dict[str, list[Annotated[str, AfterValidator(_is_pattern)]]]
 
     @property
@@ -93,14 +93,12 @@ class Opinion(Section):
 
 
 class Labels(Section):
-    stars: tuple[float, float] | None = (
-        None  # ratings up to the first are negative, and from the second positive
-    )
+    stars: tuple[float, float] | None = None  # ratings up to the first are negative, and from the second positive
     polarity: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
 
 
 class Warehouse(Section):
-    url: SecretStr | None = Field(None, exclude=True)  # None: SQLite, at <lake>/warehouse.db
+    url: SecretStr | None = Field(default=None, exclude=True)  # None: SQLite, at <lake>/warehouse.db
     schema_name: str | None = None
     posts: bool = False
 
@@ -114,9 +112,9 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="MEDSENT_", env_nested_delimiter="__", extra="forbid")
 
     lake: str | None = None
-    collection: str = Field("default", pattern=r"^[\w.-]{1,64}$")
+    collection: str = Field(default="default", pattern=r"^[\w.-]{1,64}$")
     time_zone: str = "Asia/Shanghai"
-    author_key: SecretStr | None = Field(None, exclude=True)
+    author_key: SecretStr | None = Field(default=None, exclude=True)
     summary_file: Path | None = None  # also gets the result as JSON, for a scheduler to read
     text: Text = Text()
     ingest: Ingest = Ingest()
@@ -126,7 +124,7 @@ class Settings(BaseSettings):
     opinion: Opinion
     warehouse: Warehouse = Warehouse()
     report: Report = Report()
-    spark: dict[str, str | int | float | bool] = Field({}, exclude=True)  # may hold a storage secret
+    spark: dict[str, str | int | float | bool] = Field(default={}, exclude=True)  # may hold a storage secret
     labels: Labels = Labels()
     train: dict[str, Any] = {}  # the fields of a training plan
 

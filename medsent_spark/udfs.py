@@ -54,21 +54,15 @@ def vectorize_udf(tokens: Column | str, model: ModelSource = None) -> Column:
     """array<string> from `segment_udf` to array<int>: the rows of the network's word vectors."""
     bundle = _bundle(model)
     if bundle.architecture not in NETWORKS:
-        raise MedsentError(
-            f"vectorize_udf needs a model with word vectors, and this one is {bundle.architecture}."
-        )
+        raise MedsentError(f"vectorize_udf needs a model with word vectors, and this one is {bundle.architecture}.")
     shared = broadcast(bundle)
 
     @pandas_udf("array<int>")  # type: ignore[call-overload]
     def vectorize(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
         vocabulary = Vocabulary(shared.value.vocabulary)
         for batch in batches:
-            texts = vocabulary.encode(
-                ["" if words is None else " ".join(filter(None, words)) for words in batch]
-            )
-            lists = pa.LargeListArray.from_arrays(
-                texts.offsets, texts.ids, mask=pa.array(batch.isna().to_numpy())
-            )
+            texts = vocabulary.encode(["" if words is None else " ".join(filter(None, words)) for words in batch])
+            lists = pa.LargeListArray.from_arrays(texts.offsets, texts.ids, mask=pa.array(batch.isna().to_numpy()))
             yield lists.to_pandas()
 
     return vectorize(tokens)

@@ -1,17 +1,19 @@
 """What the shipped model learns from, how often it sees each source, and what is set apart."""
 
+import random
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from medsent_spark.text.fold import fold
 from shipped_model.invented import invented_sentences
 
 CLASSES = ["negative", "neutral", "positive"]
 PROBABILITIES = [f"p_{name}" for name in CLASSES]
 SET_APART = {"hospital_reviews": 300, "weibo_epidemic": 500, "weibo_general": 600}
 
-# Times a text of each source is seen in an epoch.
+# Times a text of each source is seen in an epoch. In the second stage, those not named get 0.1.
 WEIGHTS = {
     "hospital_reviews": 3,
     "weibo_epidemic": 2,
@@ -26,40 +28,107 @@ WEIGHTS = {
     "shopping": 0.5,
     "takeaway": 0.5,
 }
+SECOND_WEIGHTS = {
+    "hospital_reviews": 1.5,
+    "weibo_epidemic": 2,
+    "weibo_general": 1,
+    "doctor_letters": 1,
+    "invented": 0.4,
+    "reworded": 0.3,
+    "contrasts": 0.4,
+}
+BEHAVIOUR_SUITE = Path(__file__).parents[1] / "tests" / "data" / "behaviour.tsv"
+_MAINLAND = {
+    "医师": "医生 大夫 主任",
+    "护理师": "护士",
+    "护理人员": "护士",
+    "柜台": "窗口 前台",
+    "柜枱": "窗口",
+    "批价": "缴费",
+    "健保": "医保",
+    "看诊": "看病 问诊",
+    "病患": "病人 患者",
+    "志工": "导医",
+    "健检": "体检",
+    "回诊": "复查 复诊",
+    "领药": "取药",
+    "开刀": "做手术",
+}
 
 
 def labelled(data: Path, split: str) -> pd.DataFrame:
     """One split of the three sets the model is judged on."""
-    sets = [
-        pd.read_parquet(data / "labelled" / name / f"{split}.parquet").assign(set=name) for name in SET_APART
-    ]
+    sets = [pd.read_parquet(data / "labelled" / name / f"{split}.parquet").assign(set=name) for name in SET_APART]
     return pd.concat(sets, ignore_index=True)
 
 
 def set_apart(data: Path) -> pd.DataFrame:
     """Labelled texts that the student never sees, to calibrate it on."""
     train = labelled(data, "train")
-    return pd.concat(
-        train[train.set == name].sample(count, random_state=0) for name, count in SET_APART.items()
-    )
+    return pd.concat(train[train.set == name].sample(count, random_state=0) for name, count in SET_APART.items())
 
 
-def training_mix(data: Path) -> pd.DataFrame:
-    """Columns text, set, label (where a true one is known), weight and the teacher's probabilities."""
-    taught = pd.read_parquet(data / "teacher" / "scored_texts.parquet")
-    apart = set_apart(data).text
+def first_mix(data: Path) -> pd.DataFrame:
+    """All that the teacher scored. Columns text, set, weight and the probabilities to learn."""
+    mix = pd.concat([_taught(data, truth_share=0.3), _invented(14_000, ["phrases"])], ignore_index=True)
+    return mix.assign(weight=mix.set.map(WEIGHTS))
+
+
+def second_mix(data: Path) -> pd.DataFrame:
+    """Mostly the texts with true labels, and those that part sentiment from source and from sentence shape."""
+    taught = _taught(data, truth_share=0.5)
+    parts = [taught, _invented(30_000, ["phrases", "more_phrases"]), _in_mainland_words(taught), _contrasts(taught)]
+    mix = pd.concat(parts, ignore_index=True)
+    return mix.assign(weight=mix.set.map(SECOND_WEIGHTS).fillna(0.1))
+
+
+def _taught(data: Path, truth_share: float) -> pd.DataFrame:
+    taught, apart = pd.read_parquet(data / "teacher" / "scored_texts.parquet"), set_apart(data).text
     everything_apart = "\n".join(apart)
     is_span_of_apart = [
         source == "review_spans" and text in everything_apart
         for source, text in zip(taught.set, taught.text, strict=True)
     ]
-    taught = taught[~taught.text.isin(apart) & ~np.array(is_span_of_apart)]
     truth = labelled(data, "train")[["set", "text", "label"]].drop_duplicates(["set", "text"])
-    invented = invented_sentences({"negative": 14_000, "neutral": 3_000, "positive": 14_000}).assign(
-        set="invented"
+    taught = taught[~taught.text.isin(apart) & ~np.array(is_span_of_apart)].merge(truth, how="left", on=["set", "text"])
+    share = np.where(taught.label.notna(), truth_share, 0)[:, None]
+    # A two-class label gives neutral a probability of 0. Masking the class would leave it free to win.
+    taught[PROBABILITIES] = (1 - share) * taught[PROBABILITIES] + share * (taught[["label"]].to_numpy() == CLASSES)
+    return taught
+
+
+def _invented(each: int, grammars: list[str]) -> pd.DataFrame:
+    rows = invented_sentences({"negative": each, "neutral": each * 3 // 14, "positive": each}, grammars=grammars)
+    rows[PROBABILITIES] = np.where(rows[["label"]].to_numpy() == CLASSES, 0.98, 0.01)
+    suite = pd.read_csv(BEHAVIOUR_SUITE, sep="\t")
+    return rows[~rows.text.str.rstrip("。！").isin(suite.text)].assign(set="invented")
+
+
+def _in_mainland_words(taught: pd.DataFrame) -> pd.DataFrame:
+    """The only real complaints are from Taiwan, so its words for staff and desks must not come to mean anger."""
+    rows = taught[taught.set.isin(["hospital_reviews", "review_spans"])]
+    folded, chance = pd.Series(fold(rows.text.tolist()), rows.index), random.Random(0)
+    reworded = folded.str.replace(
+        "|".join(_MAINLAND), lambda word: chance.choice(_MAINLAND[word[0]].split()), regex=True
     )
-    invented[PROBABILITIES] = np.where(invented[["label"]].to_numpy() == CLASSES, 0.98, 0.01)
-    mix = pd.concat([taught.merge(truth, how="left", on=["set", "text"]), invented], ignore_index=True)
-    behaviour_suite = pd.read_csv(Path(__file__).parents[1] / "tests" / "data" / "behaviour.tsv", sep="\t")
-    mix = mix[~mix.text.str.rstrip("。！").isin(behaviour_suite.text)]
-    return mix.assign(weight=mix.set.map(WEIGHTS))
+    return rows.assign(text=reworded, set="reworded")[reworded != folded]
+
+
+def _contrasts(taught: pd.DataFrame, count: int = 6000) -> pd.DataFrame:
+    """A short real complaint, "but", and longer real praise, and the reverse. The second part decides."""
+    spans = taught[(taught.set == "review_spans") & taught.text.str.len().between(5, 26)]
+    spans = spans.assign(text=spans.text.str.strip("，。！!,. "))
+    sides = [spans[spans[side] > 0.97] for side in ("p_negative", "p_positive")]
+    rows, chance = [], random.Random(0)
+    for first, second in (sides, sides[::-1]):
+        openings = first[first.text.str.len() <= 12].text.tolist()
+        pairs = second.sample(count, replace=True, random_state=0)
+        joined = [
+            f"{chance.choice(['', '虽然'])}{chance.choice(openings)}，"
+            f"{chance.choice(['但', '但是', '不过', '可是'])}{text}"
+            for text in pairs.text
+        ]
+        rows.append(pairs.assign(text=joined, set="contrasts"))
+    softened = pd.concat(rows)
+    softened[PROBABILITIES] = 0.9 * softened[PROBABILITIES] + [0.05, 0, 0.05]
+    return softened

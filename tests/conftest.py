@@ -10,12 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=40,
-    suppress_health_check=list(HealthCheck),
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 os.environ["MEDSENT_AUTHOR_KEY"] = "a key for the tests alone"
@@ -109,15 +104,10 @@ def browser():
         pytest.skip("needs Chromium")
     faults = []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(
-            viewport={"width": 1200, "height": 900}
-        )
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1200, "height": 900})
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
-        )
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
         yield lambda path: page.goto(path.as_uri()) and page
     assert not faults

@@ -10,15 +10,13 @@ from shipped_model.invented import expand, invented_sentences
 
 GRAMMAR = tomllib.loads((Path(__file__).parent / "data" / "posts.toml").read_text("utf-8"))
 SAMPLE = Path(__file__).parents[1] / "sample"
-SEARCH_COLUMNS = "id,bid,user_id,用户昵称,微博正文,头条文章url,发布位置,艾特用户,话题,转发数,评论数,点赞数,发布时间,发布工具,微博图片url,微博视频url,retweet_id,ip".split(",")  # fmt: skip  # noqa: E501, SIM905
+SEARCH_COLUMNS = "id,bid,user_id,用户昵称,微博正文,头条文章url,发布位置,艾特用户,话题,转发数,评论数,点赞数,发布时间,发布工具,微博图片url,微博视频url,retweet_id,ip".split(",")  # fmt: skip  # noqa: SIM905
 
 
 def post_about(topic, chance, pleased=0.5):
     mood = "neutral" if chance.random() < 0.12 else "positive" if chance.random() < pleased else "negative"
     words = GRAMMAR["topics"][topic].split()
-    return expand(
-        GRAMMAR["parts"][mood], GRAMMAR["parts"] | {"word": " ".join(words + words[:3] * 2)}, chance
-    )
+    return expand(GRAMMAR["parts"][mood], GRAMMAR["parts"] | {"word": " ".join(words + words[:3] * 2)}, chance)
 
 
 def posts_about(topics, each, seed=0):
@@ -39,13 +37,7 @@ def write_csv(path, header, rows, mode="w"):
 
 
 def search_row(post_id, text, when, author="1001", **more):
-    known = {
-        "id": post_id,
-        "user_id": author,
-        "用户昵称": f"虚构网友{author}",
-        "微博正文": text,
-        "发布时间": when,
-    }
+    known = {"id": post_id, "user_id": author, "用户昵称": f"虚构网友{author}", "微博正文": text, "发布时间": when}
     return [(known | more).get(name, "") for name in SEARCH_COLUMNS]
 
 
@@ -57,14 +49,9 @@ def write_sample():
             for _ in range(count):
                 text = f"{post_about(topic, chance, pleased)} {expand('{noise}', GRAMMAR['parts'], chance)}"
                 when = datetime(int(year), 1, 1) + timedelta(minutes=chance.randrange(365 * 24 * 60))
-                author, region = (
-                    chance.randrange(1000, 1400),
-                    chance.choice(["北京", "广东", "四川", "浙江", "湖北"]),
-                )
+                author, region = (chance.randrange(1000, 1400), chance.choice(["北京", "广东", "四川", "浙江", "湖北"]))
                 rows.append(
-                    search_row(
-                        f"9{year}{len(rows):010}1", text.strip(), f"{when:%Y-%m-%d %H:%M}", author, ip=region
-                    )
+                    search_row(f"9{year}{len(rows):010}1", text.strip(), f"{when:%Y-%m-%d %H:%M}", author, ip=region)
                 )
         write_csv(SAMPLE / f"invented-{year}.csv", SEARCH_COLUMNS, sorted(rows, key=lambda row: row[12]))
 

@@ -29,9 +29,7 @@ def test_half_precision_matches_the_cpu_reference(architecture):
     torch.manual_seed(0)
     network, texts = Network(architecture, Shape(), 60_000, 3).eval(), token_ids(2000)
     reference = TorchScorer(network).logits(texts)
-    assert (
-        np.abs(TorchScorer.on(network, "cuda").logits(texts) - reference).max() < reference.std(axis=0).min()
-    )
+    assert np.abs(TorchScorer.on(network, "cuda").logits(texts) - reference).max() < reference.std(axis=0).min()
 
 
 def test_a_score_does_not_depend_on_its_batch():

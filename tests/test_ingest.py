@@ -133,13 +133,7 @@ def test_new_rules_and_dictionaries_reach_the_stored_posts(tmp_path):
     dump(tmp_path, "a.csv", (1, "我叫了网约护士", "2020-05-01"), (2, "今天看球", "2020-05-01"))
     ingest(tmp_path)
     (tmp_path / "words.txt").write_text("网约护士\t99\n", "gb18030")
-    ingest(
-        tmp_path,
-        "--set",
-        f'text.dictionaries=["{tmp_path}/words.txt"]',
-        "--set",
-        'relevance.include=["護士"]',
-    )
+    ingest(tmp_path, "--set", f'text.dictionaries=["{tmp_path}/words.txt"]', "--set", 'relevance.include=["護士"]')
     posts = table(tmp_path / "lake", "posts")
     assert (posts.tokens[0], posts.excluded.tolist()) == ("我 叫 了 网约护士", [None, "off_topic"])
 

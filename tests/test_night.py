@@ -15,8 +15,8 @@ from tests.invented import SEARCH_COLUMNS, post_about, search_row, write_csv
 
 
 def assert_figures_follow_from_the_posts(lake):
-    version = table(lake, "models").model_version.iloc[-1]
-    scores = table(lake, "scores").query("model_version == @version")[["collection", "post_id", "score"]]
+    current = table(lake, "models")[["model_version"]].tail(1)
+    scores = table(lake, "scores").merge(current)[["collection", "post_id", "score"]]
     topics, posts = table(lake, "post_topics"), table(lake, "posts")
     assert len(scores) == len(topics) == len(posts)
     wanted = (
@@ -60,15 +60,11 @@ def test_the_sample_gives_its_planted_topics_and_opinions(sample_lake, model):
         "held_out_errors"
     }
     np.testing.assert_allclose(
-        table(sample_lake, "scores").score,
-        model.predict(table(sample_lake, "posts").text)["score"],
-        atol=1e-6,
+        table(sample_lake, "scores").score, model.predict(table(sample_lake, "posts").text)["score"], atol=1e-6
     )
     regions = table(sample_lake, "attribute_sentiment").query("attribute == 'region'")
     assert (
-        regions.posts.sum()
-        == table(sample_lake, "monthly_sentiment").posts.sum()
-        == len(table(sample_lake, "posts"))
+        regions.posts.sum() == table(sample_lake, "monthly_sentiment").posts.sum() == len(table(sample_lake, "posts"))
     )
 
 
@@ -97,13 +93,10 @@ def test_an_ordinary_night(lake, sample_lake):
     ]
     summary = night(lake, rows)
     assert (summary["score"]["posts"], summary["topics"]["posts"], summary["topics"]["fitted"]) == (7, 7, [])
-    topics, scores = (
-        table(lake, "post_topics").set_index("post_id"),
-        table(lake, "scores").set_index("post_id"),
-    )
-    assert old_topics.post_id[
-        topics.topic_id[old_topics.post_id].to_numpy() != old_topics.topic_id
-    ].tolist() == [replaced.post_id]
+    topics, scores = (table(lake, "post_topics").set_index("post_id"), table(lake, "scores").set_index("post_id"))
+    assert old_topics.post_id[topics.topic_id[old_topics.post_id].to_numpy() != old_topics.topic_id].tolist() == [
+        replaced.post_id
+    ]
     assert scores.label[replaced.post_id] == "positive"
     assert set(table(lake, "topics").query("year == 2025").fitted_year) == {2024}
     assert table(lake, "yearly_sentiment").set_index("year").is_partial.to_dict() == {
@@ -114,17 +107,13 @@ def test_an_ordinary_night(lake, sample_lake):
         2025: True,
     }
     assert_figures_follow_from_the_posts(lake)
-    pd.testing.assert_frame_equal(
-        *(table(each, "topic_opinion").query("year == 2022") for each in (lake, sample_lake))
-    )
+    pd.testing.assert_frame_equal(*(table(each, "topic_opinion").query("year == 2022") for each in (lake, sample_lake)))
 
 
 def test_a_refit_keeps_ids_and_names_and_leaves_closed_years_alone(lake):
     before = table(lake, "topics")
     medsent("topics", "--lake", lake, "--name", "2024/1=看病难")
-    summary = night(
-        lake, posts_on([date(2021, 3, 1)], "online", 500) + posts_on([date(2024, 3, 1)], "shot", 60)
-    )
+    summary = night(lake, posts_on([date(2021, 3, 1)], "online", 500) + posts_on([date(2024, 3, 1)], "shot", 60))
     assert summary["topics"]["fitted"] == [] and "2021 is closed" in summary["topics"]["notes"][0]
     assert medsent("topics", "--lake", lake, "--refit", "open")["topics"]["fitted"] == ["default/2024"]
     medsent("measure", "--lake", lake)
@@ -152,15 +141,7 @@ def test_a_surge_in_another_collection_and_hostile_text_in_the_report(lake, samp
         *(table(each, "topic_opinion").query("collection == 'default'") for each in (lake, sample_lake))
     )
 
-    medsent(
-        "topics",
-        "--lake",
-        lake,
-        "--collection",
-        "letters",
-        "--name",
-        '2024/1=<a href="https://example.org">x</a>',
-    )
+    medsent("topics", "--lake", lake, "--collection", "letters", "--name", '2024/1=<a href="https://example.org">x</a>')
     medsent("measure", "--lake", lake)
     medsent("report", "--lake", lake, "--language", "en")
     page = browser(lake / "report.html")
@@ -199,40 +180,28 @@ def test_an_audit_corrects_the_figures_and_a_queue_does_not(lake, tmp_path):
         pd.read_excel(tmp_path / f"{kind}.xlsx").assign(label="Positive").to_csv(
             tmp_path / f"{kind}.csv", index=False, sep=";"
         )
-        assert (
-            medsent("review", "import", tmp_path / f"{kind}.csv", "--lake", lake)["import_review"]["labels"]
-            == 60
-        )
+        assert medsent("review", "import", tmp_path / f"{kind}.csv", "--lake", lake)["import_review"]["labels"] == 60
     medsent("measure", "--lake", lake)
     years = table(lake, "yearly_sentiment").set_index("year")
     assert years.adjustment.tolist() == ["held_out_errors"] * 3 + ["audit"]
     assert years.satisfaction[2024] < 0.7 and years.satisfaction_adjusted[2024] > 0.85
     with pytest.raises(SystemExit, match="No row has both"):
         medsent("train", tmp_path / "audit.csv", "--output", tmp_path / "model")
-    (tmp_path / "picked.csv").write_text(
-        (tmp_path / "queue.csv").read_text("utf-8").replace("queue", "audit"), "utf-8"
-    )
+    (tmp_path / "picked.csv").write_text((tmp_path / "queue.csv").read_text("utf-8").replace("queue", "audit"), "utf-8")
     with pytest.raises(SystemExit, match="did not draw"):
         medsent("review", "import", tmp_path / "picked.csv", "--lake", lake)
 
 
 def test_promote_rescore_and_roll_back(lake, sample_lake, review_file, tmp_path):
     version = medsent(
-        "train",
-        review_file,
-        "--architecture",
-        "svm",
-        "--output",
-        tmp_path / "svm",
-        "--set",
-        "text.segmenter=jieba",
+        "train", review_file, "--architecture", "svm", "--output", tmp_path / "svm", "--set", "text.segmenter=jieba"
     )["model_version"]
     held_out = write_csv(
         tmp_path / "held.csv", ["text", "label"], [["今天真开心", "positive"], ["气死我了", "negative"]]
     )
-    assert not medsent("models", "promote", tmp_path / "svm", "--lake", lake, "--if-better-on", held_out)[
-        "promote"
-    ]["promoted"]
+    assert not medsent("models", "promote", tmp_path / "svm", "--lake", lake, "--if-better-on", held_out)["promote"][
+        "promoted"
+    ]
     medsent("models", "promote", tmp_path / "svm", "--lake", lake)
     with pytest.raises(SystemExit, match="medsent score"):
         medsent("measure", "--lake", lake)
@@ -269,29 +238,18 @@ def test_erase_leaves_no_trace_and_a_replay_brings_nothing_back(lake):
     one = table(lake, "posts").post_id.iloc[-1]
     assert medsent("erase", "--lake", lake, "--author", "虚构网友4242", "--post", one)["erase"]["posts"] == 61
     assert files_holding(lake, secret) == []
-    assert night(lake, [*rows, search_row(one, "又来了", "2024-01-01")], name="replay.csv")["ingest"][
-        "reasons"
-    ] == {"erased": 61}
+    assert night(lake, [*rows, search_row(one, "又来了", "2024-01-01")], name="replay.csv")["ingest"]["reasons"] == {
+        "erased": 61
+    }
     assert_figures_follow_from_the_posts(lake)
     with sqlite3.connect(lake / "warehouse.db") as warehouse:
-        assert warehouse.execute("select count(*) from post_sentiment").fetchone() == (
-            len(table(lake, "posts")),
-        )
+        assert warehouse.execute("select count(*) from post_sentiment").fetchone() == (len(table(lake, "posts")),)
 
 
 def test_backfills_of_two_ranges_then_maintenance_match_one_run(sample_lake, sample_files, tmp_path):
     lake = tmp_path / "lake"
     medsent(
-        "backfill",
-        *sample_files[2:],
-        "--lake",
-        lake,
-        "--from",
-        "2023-01-01",
-        "--to",
-        "2024-06-30",
-        "--chunk-mb",
-        0,
+        "backfill", *sample_files[2:], "--lake", lake, "--from", "2023-01-01", "--to", "2024-06-30", "--chunk-mb", 0
     )
     assert str(table(lake, "posts").day.max()) <= "2024-06-30" and set(table(lake, "posts").batch) == {1, 2}
     medsent("backfill", *sample_files, "--lake", lake, "--from", "2021-01-01", "--to", "2024-12-31")

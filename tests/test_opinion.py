@@ -43,9 +43,7 @@ def test_both_adjustments_remove_the_pull_to_the_middle_and_cover_the_truth(shar
 
 def test_quadrants_and_missing_values():
     year = {"collection": "a", "year": 2020}
-    topics = pd.DataFrame(
-        {**year, "posts": [40, 10, 10, 40, 0], "satisfaction": [0.9, 0.8, 0.1, 0.2, np.nan]}
-    )
+    topics = pd.DataFrame({**year, "posts": [40, 10, 10, 40, 0], "satisfaction": [0.9, 0.8, 0.1, 0.2, np.nan]})
     found = with_quadrants(topics, pd.DataFrame([{**year, "posts": 120, "satisfaction": 0.5}]))
     assert found.quadrant.tolist() == [1, 2, 3, 4, pd.NA]
     assert (found.attention.tolist(), found.attention_split[0], found.year_posts[0]) == (
@@ -88,9 +86,9 @@ def test_a_topic_alert_names_the_topic():
 @pytest.mark.parametrize(("days", "grain", "periods"), [(900, "month", 6), (60, "day", 14)])
 def test_a_steady_series_is_forecast_at_its_level_across_a_gap(days, grain, periods):
     hits, totals = series(100, 0.05, days)
-    counts = pd.DataFrame(
-        {"day": hits.index, "scored": totals, "negative": hits, "positive": totals - hits}
-    ).drop(hits.index[days // 3 : days // 2])
+    counts = pd.DataFrame({"day": hits.index, "scored": totals, "negative": hits, "positive": totals - hits}).drop(
+        hits.index[days // 3 : days // 2]
+    )
     found = forecasts(counts).set_index("series")
     assert (set(found.grain), len(found), found.period.min() > hits.index[-1]) == ({grain}, 3 * periods, True)
     gap = found.loc["gap"]

@@ -72,9 +72,7 @@ WRITERS = {
     "a.jsonl": lambda path, rows: path.write_text("".join(json.dumps(row) + "\n" for row in rows)),
     "lines.json": lambda path, rows: path.write_text("\n".join(map(json.dumps, rows))),
     "a.json": lambda path, rows: path.write_text(json.dumps(rows, ensure_ascii=False, indent=1), "utf-8"),
-    "wrapped.json": lambda path, rows: path.write_text(
-        json.dumps({"user": {"id": 1}, "weibo": rows, "more": 1})
-    ),
+    "wrapped.json": lambda path, rows: path.write_text(json.dumps({"user": {"id": 1}, "weibo": rows, "more": 1})),
     "a.xlsx": lambda path, rows: pd.DataFrame(rows).to_excel(path, index=False, engine="xlsxwriter"),
     "a.xls": _xls,
     "a.parquet": lambda path, rows: pd.DataFrame(rows).to_parquet(path),
@@ -84,11 +82,7 @@ AWKWARD = st.text("医生好abc12 ,;\t\n\"'\\{}[]😷", max_size=30).map(lambda 
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@given(
-    st.lists(
-        st.tuples(AWKWARD, st.datetimes(datetime(2009, 1, 1), datetime(2030, 1, 1))), min_size=1, max_size=8
-    )
-)
+@given(st.lists(st.tuples(AWKWARD, st.datetimes(datetime(2009, 1, 1), datetime(2030, 1, 1))), min_size=1, max_size=8))
 def test_records_come_back_exactly(name, records):
     rows = [
         {"id": f"45000000000{n:04}1", "text": text, "created_at": f"{at:%Y-%m-%d %H:%M:%S}"}
@@ -132,9 +126,7 @@ def test_a_torn_quote_costs_one_record(read, header, last):
 
 
 def test_a_bad_object_costs_one_record_of_a_json_array(read):
-    reading = read(
-        '[{"text": "甲"}, {"text": "破}, {"text": "乙"}, 5, {"other": 1}, {"text": "丙\\ud83d"}]', "a.json"
-    )
+    reading = read('[{"text": "甲"}, {"text": "破}, {"text": "乙"}, 5, {"other": 1}, {"text": "丙\\ud83d"}]', "a.json")
     assert (reading.texts, [reason for _, reason in reading.rejects]) == (
         ["甲", "乙", "丙"],
         ["invalid_json", "not_an_object", "no_text"],
@@ -174,11 +166,7 @@ CRAWLERS = {
 def test_one_post_is_the_same_from_every_crawler(read, crawler):
     reading = read(*reversed(CRAWLERS[crawler]))
     (post,) = reading.posts
-    assert (post.post_id, post.text, post.created_at) == (
-        ID,
-        "医生很好",
-        datetime(2020, 2, 10, 8, 30, tzinfo=BEIJING),
-    )
+    assert (post.post_id, post.text, post.created_at) == (ID, "医生很好", datetime(2020, 2, 10, 8, 30, tzinfo=BEIJING))
     assert reading.entry.layout == crawler.split()[0]
 
 
@@ -303,18 +291,14 @@ def test_a_file_read_as_it_grows_gives_the_posts_of_the_whole(name, data):
         for end in [*sorted(data.draw(st.sets(st.integers(15, len(content) - 1), max_size=4))), len(content)]:
             path.write_bytes(content[:end])
             reading = Reading(path, reading)
-            posts = [
-                post for post in posts if not 0 < reading.entry.withdraw_from <= post.source_line
-            ] + reading.posts
+            posts = [post for post in posts if not 0 < reading.entry.withdraw_from <= post.source_line] + reading.posts
             assert reading.entry.rejected == reading.entry.excused
     assert list(dict.fromkeys(posts)) == whole.posts
 
 
 def test_the_ledger_knows_a_copy_a_touched_file_and_a_rewritten_one(read):
     first = read("text\n甲\n乙\n")
-    assert (
-        read("text\n甲\n乙\n", "renamed.csv", known={first.entry.digest: "posts.csv"}).entry.status == "copy"
-    )
+    assert read("text\n甲\n乙\n", "renamed.csv", known={first.entry.digest: "posts.csv"}).entry.status == "copy"
     assert read("text\n甲\n乙\n", before=first).texts == []
     assert read("text\n丙\n乙\n丁\n", before=first).texts == ["丙", "乙", "丁"]
 
@@ -324,9 +308,9 @@ def test_limits(read):
     spread = read('text,n\n甲,1\n"' + "长长长长\n" * 250_000 + '",2\n乙,3\n')
     assert (spread.texts, spread.rejects) == (["甲", "乙"], [(3, "too_large")])
     for depth in (40, 100_000):
-        assert read(
-            '{"text":"甲"}\n{"text":"深","x":' + "[" * depth + "]" * depth + "}\n", "a.jsonl"
-        ).rejects == [(2, "too_deep")]
+        assert read('{"text":"甲"}\n{"text":"深","x":' + "[" * depth + "]" * depth + "}\n", "a.jsonl").rejects == [
+            (2, "too_deep")
+        ]
     assert read(gzip.compress(b"text\n" + b"a" * 50_000_000), "a.csv.gz").entry.status == "unreadable"
 
 

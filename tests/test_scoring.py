@@ -37,9 +37,7 @@ TEXTS = [*posts_about(["queue", "ward"], 100), *reviews().text]
 def test_the_shipped_model_matches_the_reference_on_both_products(model, product):
     bundle, classifier = model.bundle, model.classifier
     texts = classifier.vocabulary.encode(model.tokenizer.segment(TEXTS))
-    reference = softmax(
-        TorchScorer(Network.from_weights("ac-bilstm", classifier.shape, bundle.weights)).logits(texts)
-    )
+    reference = softmax(TorchScorer(Network.from_weights("ac-bilstm", classifier.shape, bundle.weights)).logits(texts))
     fast = softmax(CpuScorer(bundle.weights, product).logits(texts))
     assert (fast.argmax(axis=1) == reference.argmax(axis=1)).mean() >= 0.995
     assert np.abs(fast - reference).mean() <= 0.003
@@ -60,25 +58,9 @@ def test_the_kernels_take_any_shape_and_any_lengths(shape, lengths):
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="names an x86 CPU")
 def test_the_kernels_compiled_for_a_cpu_without_vnni(tmp_path):
-    older = {
-        "NUMBA_CPU_NAME": "haswell",
-        "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
-        "NUMBA_CACHE_DIR": str(tmp_path),
-    }
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        __file__,
-        "-k",
-        "on_both_products",
-        "-p",
-        "no:cacheprovider",
-    ]
-    assert (
-        "2 passed" in subprocess.run(command, env=os.environ | older, capture_output=True, text=True).stdout
-    )
+    older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "on_both_products", "-p", "no:cacheprovider"]
+    assert "2 passed" in subprocess.run(command, env=os.environ | older, capture_output=True, text=True).stdout
 
 
 @pytest.mark.parametrize("architecture", NETWORKS)
@@ -139,19 +121,13 @@ def test_the_behaviour_suite_in_both_scripts(model):
 
     suite = pd.read_csv(Path(__file__).parent / "data" / "behaviour.tsv", sep="\t")
     for script in ("t2s", "s2tw"):
-        labels = model.predict([opencc.OpenCC(script).convert(text) for text in suite.text])[
-            "label"
-        ].to_pylist()
+        labels = model.predict([opencc.OpenCC(script).convert(text) for text in suite.text])["label"].to_pylist()
         assert (suite.label == labels).mean() >= 0.92
 
 
 def test_each_aspect_is_judged_on_its_own_clause(model):
-    finder = aspect_finder(
-        tuple((name, tuple(words)) for name, words in load_settings().opinion.aspects.items())
-    )
-    aspects = judge(model, finder, model.tokenizer.segment(["态度很好，就是等了三个小时"]))["aspects"][
-        0
-    ].as_py()
+    finder = aspect_finder(tuple((name, tuple(words)) for name, words in load_settings().opinion.aspects.items()))
+    aspects = judge(model, finder, model.tokenizer.segment(["态度很好，就是等了三个小时"]))["aspects"][0].as_py()
     assert {each["aspect"]: round(each["score"]) for each in aspects} == {"attitude": 1, "waiting": 0}
 
 
@@ -192,10 +168,7 @@ def test_the_shipped_bundle_is_small_and_holds_no_pickle():
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        (
-            "from medsent_spark.cli import app; app(['--help'], standalone_mode=False)",
-            "torch pyspark numba pandas",
-        ),
+        ("from medsent_spark.cli import app; app(['--help'], standalone_mode=False)", "torch pyspark numba pandas"),
         ("import medsent_spark; medsent_spark.load_model(device='cpu').predict(['好'])", "torch pyspark"),
         (
             "import medsent_spark.training.fit, medsent_spark.sentiment.batches",
@@ -205,9 +178,6 @@ def test_the_shipped_bundle_is_small_and_holds_no_pickle():
 )
 def test_imports_stay_light(code, absent):
     printed = subprocess.run(
-        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"],
-        capture_output=True,
-        text=True,
-        check=True,
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, text=True, check=True
     )
     assert not set(absent.split()) & set(printed.stdout.splitlines()[-1].split())

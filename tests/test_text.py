@@ -146,11 +146,7 @@ def test_unknown_chinese_words_are_spelt_out():
 
 
 def test_a_vocabulary_holds_no_account_names_or_numbers():
-    assert Vocabulary.learn(["好 13812345678 lucy_88 tom1990 n95"] * 3, 100, 2).words == [
-        *RESERVED,
-        "n95",
-        "好",
-    ]
+    assert Vocabulary.learn(["好 13812345678 lucy_88 tom1990 n95"] * 3, 100, 2).words == [*RESERVED, "n95", "好"]
 
 
 @given(st.lists(st.lists(st.integers(0, 99), max_size=12), min_size=1), st.integers(1, 9))
@@ -159,8 +155,7 @@ def test_a_long_text_keeps_its_start_and_end(texts, limit):
         np.array([each for text in texts for each in text]), np.array([len(text) for text in texts])
     )
     wanted = [
-        text if len(text) <= limit else text[: (limit + 1) // 2] + text[len(text) - limit // 2 :]
-        for text in texts
+        text if len(text) <= limit else text[: (limit + 1) // 2] + text[len(text) - limit // 2 :] for text in texts
     ]
     clipped = ids.clip(limit)
     assert [part.tolist() for part in np.split(clipped.ids, clipped.offsets[1:-1])] == wanted

@@ -31,10 +31,7 @@ def generated(topics, seed):
     truth = chance.integers(topics, size=250 * topics)
     own = [60 + 40 * topic + chance.choice(40, 8, p=zipf) for topic in truth]
     return [
-        " ".join(
-            words[word]
-            for word in (*mine, *chance.integers(len(words), size=2), *chance.integers(60, size=3))
-        )
+        " ".join(words[word] for word in (*mine, *chance.integers(len(words), size=2), *chance.integers(60, size=3)))
         for mine in own
     ], truth
 
@@ -60,9 +57,7 @@ def test_the_order_of_the_posts_does_not_matter():
 def test_a_refit_keeps_ids_and_finds_a_planted_topic():
     posts, planted = segmented(FOUR), segmented(["shot"], 40)
     before = fit_topics(posts, FitSettings())
-    assert (
-        fit_topics(posts + segmented(FOUR, 10, seed=1), FitSettings(), before).topic_ids == before.topic_ids
-    )
+    assert fit_topics(posts + segmented(FOUR, 10, seed=1), FitSettings(), before).topic_ids == before.topic_ids
     after = fit_topics(posts + planted, FitSettings(), before)
     assert (before.assign(posts)[0] == after.assign(posts)[0]).mean() >= 0.95
     assert after.topic_ids == [1, 2, 3, 4, 5] and "疫苗" in after.keywords()[4]
@@ -79,9 +74,7 @@ def test_topics_carry_on_begin_and_end():
 def test_the_compiled_e_step_is_gensims():
     model = fit_topics(posts := segmented(FOUR, 60), FitSettings())
     matrix = WordCounter(model.words).matrix(posts)
-    lda = LdaModel(
-        num_topics=4, id2word=dict(enumerate(model.words)), alpha=ALPHA, random_state=0, dtype=np.float64
-    )
+    lda = LdaModel(num_topics=4, id2word=dict(enumerate(model.words)), alpha=ALPHA, random_state=0, dtype=np.float64)
     lda.state.sstats[...] = model.counts
     lda.sync_state()
     theirs, _ = lda.inference([[(word, 1) for word in row.indices] for row in matrix])
@@ -90,9 +83,7 @@ def test_the_compiled_e_step_is_gensims():
 
 def test_what_gives_no_topic():
     assert fit_topics(["好 啊"] * 200, FitSettings()) is None
-    assert (
-        fit_topics(segmented(FOUR, 60), FitSettings()).assign(["", "天气 晴朗"])[0].tolist() == [NO_TOPIC] * 2
-    )
-    assert content_words(
-        ["挂号", "没有", "但是", "他们", "[心]", "微博视频", "2020", "好", "医院"], ["醫院"]
-    ) == ["挂号"]
+    assert fit_topics(segmented(FOUR, 60), FitSettings()).assign(["", "天气 晴朗"])[0].tolist() == [NO_TOPIC] * 2
+    assert content_words(["挂号", "没有", "但是", "他们", "[心]", "微博视频", "2020", "好", "医院"], ["醫院"]) == [
+        "挂号"
+    ]

@@ -63,10 +63,7 @@ def tiny_bert(tmp_path_factory, review_file):
     import transformers
 
     folder, characters = tmp_path_factory.mktemp("bert"), sorted(set(review_file.read_text("utf-8")) - {"\n"})
-    pieces = {
-        piece: number
-        for number, piece in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters])
-    }
+    pieces = {piece: number for number, piece in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters])}
     transformers.BertTokenizer(vocab=pieces).save_pretrained(folder)
     transformers.set_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
@@ -96,17 +93,11 @@ def test_train_save_load_and_score_in_spark(architecture, review_file, wordlists
         5,
         *SMALL,
     )
-    assert {file.name for file in tmp_path.iterdir()} == {
-        "bundle.json",
-        "vocabulary.json",
-        "weights.safetensors",
-    }
+    assert {file.name for file in tmp_path.iterdir()} == {"bundle.json", "vocabulary.json", "weights.safetensors"}
     unseen, model = reviews(100, seed=1), load_model(tmp_path)
     in_python = model.predict([*unseen.text, None]).to_pandas()
     # ALEIM ignores negation by design, and these reviews are full of it.
-    assert (in_python.label[:-1] == unseen.label.to_numpy()).mean() > (
-        0.5 if "aleim" in architecture else 0.65
-    )
+    assert (in_python.label[:-1] == unseen.label.to_numpy()).mean() > (0.5 if "aleim" in architecture else 0.65)
     texts = spark.createDataFrame(enumerate([*unseen.text, None]), "row int, text string").repartition(2)
     in_spark = (
         texts.select("row", sentiment_udf("text", tmp_path).alias("found"))
@@ -135,9 +126,7 @@ def test_a_seed_fixes_the_model_and_an_interrupted_run_resumes_to_the_same_one(t
 def test_training_stops_when_dev_stops_improving():
     contrary = replace(examples(), probabilities=examples().probabilities[:, ::-1].copy())
     bundle = train(
-        examples(),
-        Plan(recipe=replace(QUICK, epochs=30, patience=2, batch_size=8, anneal=False)),
-        dev=contrary,
+        examples(), Plan(recipe=replace(QUICK, epochs=30, patience=2, batch_size=8, anneal=False)), dev=contrary
     )
     assert len(bundle.training["epochs"]) < 15
 
@@ -200,20 +189,14 @@ def test_classes_come_from_the_data(column, names, classes, polarity, tmp_path):
 def test_training_says_what_is_wrong(rows, options, message, tmp_path):
     with pytest.raises(SystemExit, match=message):
         medsent(
-            "train",
-            write_csv(tmp_path / "a.csv", ["text", "label"], rows),
-            "--output",
-            tmp_path / "model",
-            *options,
+            "train", write_csv(tmp_path / "a.csv", ["text", "label"], rows), "--output", tmp_path / "model", *options
         )
 
 
 def test_the_lexicon_heeds_negation_and_degree_and_drops_unclear_words(review_file, wordlists, tmp_path):
     medsent("train", review_file, "--architecture", "lexicon", "--wordlists", wordlists, "--output", tmp_path)
     lexicon = load_model(tmp_path)
-    sums = lexicon.classifier.logits(
-        ["非常 差", "不 耐心", "有点 差", "不 , 有点 好", "好", "非常 好"]
-    ).values[:, 1]
+    sums = lexicon.classifier.logits(["非常 差", "不 耐心", "有点 差", "不 , 有点 好", "好", "非常 好"]).values[:, 1]
     assert np.all(np.diff(sums) > 0) and sums[2] < 0 < sums[3]
     assert not {"一般", "是", "中文负面评价词语"} & lexicon.bundle.vocabulary["polarity"].keys()
 
@@ -233,9 +216,7 @@ def test_aleim_drops_redundant_and_irrelevant_features():
     ],
 )
 def test_svm_feature_sets(features, review_file, tmp_path):
-    medsent(
-        "train", review_file, "--architecture", "svm", "--set", f"train.svm={features}", "--output", tmp_path
-    )
+    medsent("train", review_file, "--architecture", "svm", "--set", f"train.svm={features}", "--output", tmp_path)
     assert medsent("evaluate", review_file, "--model", tmp_path)["accuracy"] > 0.65
 
 
@@ -256,16 +237,14 @@ def test_parts_of_speech(language, text, kinds):
 def test_word_vectors_are_trained_or_loaded(objective, tmp_path):
     vectors = VectorRecipe("cbow", objective, epochs=1)
     bundle = train(
-        examples(),
-        Plan(recipe=replace(QUICK, vectors=vectors, length_coverage=0.5)),
-        corpus=["核磁共振 核磁共振"],
+        examples(), Plan(recipe=replace(QUICK, vectors=vectors, length_coverage=0.5)), corpus=["核磁共振 核磁共振"]
     )
     assert "核磁共振" in bundle.vocabulary and 4 <= bundle.config["max_tokens"] <= 14
     (tmp_path / "glove.txt").write_text("醫生 1 2 3\n护士 3 2 1\n", "utf-8")
     assert (
-        train(
-            examples(), Plan(recipe=replace(QUICK, vectors=VectorRecipe(path=str(tmp_path / "glove.txt"))))
-        ).config["embedding"]
+        train(examples(), Plan(recipe=replace(QUICK, vectors=VectorRecipe(path=str(tmp_path / "glove.txt"))))).config[
+            "embedding"
+        ]
         == 3
     )
 
@@ -275,9 +254,7 @@ def test_metrics_agree_with_scikit_learn(seed):
     random = np.random.default_rng(seed)
     answers = Predictions(list("abc"), random.integers(3, size=60), random.dirichlet([1, 1, 1], 60))
     found, present = summary(answers), sparse.csr_matrix(answers.probabilities > 0.4)
-    assert found["macro_f1"] == pytest.approx(
-        reference.f1_score(answers.truth, answers.labels, average="macro")
-    )
+    assert found["macro_f1"] == pytest.approx(reference.f1_score(answers.truth, answers.labels, average="macro"))
     assert found["classes"]["b"]["precision"] == pytest.approx(
         reference.precision_score(answers.truth, answers.labels, average=None)[1]
     )
@@ -290,9 +267,7 @@ def test_metrics_agree_with_scikit_learn(seed):
 def test_an_absent_class_is_reported_and_an_unscored_text_is_wrong():
     found = summary(
         Predictions(
-            list("abc"),
-            np.array([0, 0, 2, 2]),
-            np.array([[0.4, 0.5, 0.1], [1, 0, 0], [0, 0, 1], [np.nan] * 3]),
+            list("abc"), np.array([0, 0, 2, 2]), np.array([[0.4, 0.5, 0.1], [1, 0, 0], [0, 0, 1], [np.nan] * 3])
         )
     )
     assert (found["accuracy"], found["absent_class_wins"], found["unscored"]) == (0.75, {"b": 0.25}, 1)
@@ -315,23 +290,17 @@ def test_a_repeated_text_is_never_on_both_sides_of_a_fold():
 
 def test_evaluate_counts_repeats_and_compares_models(review_file, tmp_path):
     both = write_csv(
-        tmp_path / "test.csv",
-        ["text", "label"],
-        [*pd.read_csv(review_file).to_numpy()[:7], ["今天真开心", "positive"]],
+        tmp_path / "test.csv", ["text", "label"], [*pd.read_csv(review_file).to_numpy()[:7], ["今天真开心", "positive"]]
     )
     medsent("train", review_file, "--architecture", "svm", "--output", tmp_path / "svm")
-    found = medsent(
-        "evaluate", both, "--trained-on", review_file, "--exclude-repeats", "--against", tmp_path / "svm"
-    )
+    found = medsent("evaluate", both, "--trained-on", review_file, "--exclude-repeats", "--against", tmp_path / "svm")
     assert (found["repeated_texts"], found["texts"], found["against"]["p_value"]) == (7, 1, 1)
 
 
 def test_compare_by_site(tmp_path, browser):
     rows = [[*row, f"医院{number % 3}"] for number, row in enumerate(reviews(90).to_numpy())]
     file, page = write_csv(tmp_path / "a.csv", ["text", "label", "hospital"], rows), tmp_path / "page.html"
-    found = medsent(
-        "compare", file, "--architecture", "svm,lstm", "--by-site", "--epochs", 2, "--output", page, *SMALL
-    )
+    found = medsent("compare", file, "--architecture", "svm,lstm", "--by-site", "--epochs", 2, "--output", page, *SMALL)
     assert [(row["texts"], row["against_best"] is None) for row in found["methods"]] == [
         (len(rows), True),
         (len(rows), False),

@@ -46,4 +46,5 @@ def _from_spark(trace: str) -> str:
         for line in trace.splitlines()
         if ("Error" in line or "Exception" in line) and not line.startswith(("\t", " "))
     ]
-    return f"Spark failed: {(causes or [trace])[-1][:600]}\nSet MEDSENT_DEBUG=1 for the full trace, or try `medsent doctor`."
+    cause = (causes or [trace])[-1][:600]
+    return f"Spark failed: {cause}\nSet MEDSENT_DEBUG=1 for the full trace, or try `medsent doctor`."

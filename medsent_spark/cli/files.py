@@ -12,9 +12,7 @@ File = Annotated[str, Argument(help="A path or URI.", show_default=False)]
 
 
 @takes(reading_options)
-def inspect(
-    call: Call, file: File, rows: Annotated[int, Option(min=0, help="How many posts to show.")] = 5
-) -> None:
+def inspect(call: Call, file: File, rows: Annotated[int, Option(min=0, help="How many posts to show.")] = 5) -> None:
     """Show what ingest would make of a file."""
     from medsent_spark.author_key import author_key
     from medsent_spark.readers.inspection import inspection
@@ -22,9 +20,7 @@ def inspect(
     found = inspection(file, call.settings.read_options, author_key(call.settings), rows)
 
     def for_people(_: object) -> None:
-        printing.show_fields(
-            {name: value for name, value in found.items() if name != "posts" and value != []}
-        )
+        printing.show_fields({name: value for name, value in found.items() if name != "posts" and value != []})
         printing.show_table(
             ["post_id", "created_at", "text"],
             ([post["post_id"], post["created_at"], post["text"][:60]] for post in found["posts"]),
@@ -50,9 +46,7 @@ def predict(
 
     rows = Rows(file, call.settings.read_options)
     model, outcomes = load_model(call.settings.model.path, call.settings.model.device), Counter[str]()
-    write_rows(
-        output, (annotated(model, *batch, explain, outcomes) for batch in rows.batches(model.batch_rows))
-    )
+    write_rows(output, (annotated(model, *batch, explain, outcomes) for batch in rows.batches(model.batch_rows)))
     call.show(
         {
             "rows": outcomes.total(),

@@ -26,16 +26,12 @@ def train(
     files: Inputs,
     output: Annotated[Path, Option(help="The folder for the model.", show_default=False)],
     architecture: Annotated[str | None, Option(help=_ARCHITECTURES)] = None,
-    dev: Annotated[
-        str | None, Option(help="Labelled texts to stop on. By default a tenth is set aside.")
-    ] = None,
+    dev: Annotated[str | None, Option(help="Labelled texts to stop on. By default a tenth is set aside.")] = None,
     calibration: Annotated[
         str | None, Option(help="Labelled texts to calibrate on. By default a tenth is set aside.")
     ] = None,
     corpus: Corpus = None,
-    start_from: Annotated[
-        Path | None, Option("--from", metavar="BUNDLE|shipped", help="Adapt this network.")
-    ] = None,
+    start_from: Annotated[Path | None, Option("--from", metavar="BUNDLE|shipped", help="Adapt this network.")] = None,
 ) -> None:
     """Learn a model from a label column, star ratings, or a teacher's p_<class> columns."""
     from medsent_spark.sentiment.bundle import SHIPPED
@@ -48,13 +44,9 @@ def train(
     examples, checkpoint = read_examples(call, files), output / "checkpoint.safetensors"
     start_from = SHIPPED if start_from == Path("shipped") and not start_from.exists() else start_from
     plan = make_plan(call, examples, architecture=architecture, start_from=start_from, checkpoint=checkpoint)
-    dev_examples, calibration_examples = (
-        read_examples(call, [file]) if file else None for file in (dev, calibration)
-    )
+    dev_examples, calibration_examples = (read_examples(call, [file]) if file else None for file in (dev, calibration))
     with printing.progress_bars() as progress:
-        bundle = train(
-            examples, plan, dev_examples, calibration_examples, read_corpus(call, corpus or ()), progress
-        )
+        bundle = train(examples, plan, dev_examples, calibration_examples, read_corpus(call, corpus or ()), progress)
     bundle.write(output)
     checkpoint.unlink(missing_ok=True)
     epochs = bundle.training.get("epochs", [])
@@ -63,11 +55,7 @@ def train(
         if bundle.polarity
         else ["The class names do not say which are positive, so `score` is null. See --polarity."]
     )
-    learned = (
-        {"epochs": len(epochs), "dev_accuracy": max(epoch["dev_accuracy"] for epoch in epochs)}
-        if epochs
-        else {}
-    )
+    learned = {"epochs": len(epochs), "dev_accuracy": max(epoch["dev_accuracy"] for epoch in epochs)} if epochs else {}
     call.show(
         {
             "model_version": bundle.version,
@@ -111,14 +99,10 @@ def evaluate(
     answers = predictions(model, examples)
     result |= summary(answers)
     if against:
-        result["against"] = paired_difference(
-            answers, predictions(load_model(against, model.device), examples)
-        )
+        result["against"] = paired_difference(answers, predictions(load_model(against, model.device), examples))
     call.show(
         result,
-        lambda _: printing.show_fields(
-            {name: value for name, value in result.items() if name != "confidence_curve"}
-        ),
+        lambda _: printing.show_fields({name: value for name, value in result.items() if name != "confidence_curve"}),
     )
 
 
@@ -127,17 +111,12 @@ def compare(
     call: Call,
     files: Inputs,
     output: Annotated[Path, Option(help="The HTML page to write.")] = Path("comparison.html"),
-    architecture: Annotated[
-        list[str] | None, Option(help=f"Repeat, or list with commas: {_ARCHITECTURES}")
-    ] = None,
+    architecture: Annotated[list[str] | None, Option(help=f"Repeat, or list with commas: {_ARCHITECTURES}")] = None,
     test: Annotated[
-        str | None,
-        Option("--test", "--dev", help="Labelled texts to judge on. By default a fifth is set aside."),
+        str | None, Option("--test", "--dev", help="Labelled texts to judge on. By default a fifth is set aside.")
     ] = None,
     folds: Annotated[int | None, Option(min=2, help="Judge by stratified cross-validation.")] = None,
-    by_site: Annotated[
-        bool, Option("--by-site", help="Judge by leaving out one site or hospital at a time.")
-    ] = False,
+    by_site: Annotated[bool, Option("--by-site", help="Judge by leaving out one site or hospital at a time.")] = False,
     seeds: Annotated[int, Option(min=1)] = 1,
     exclude_repeats: Annotated[
         bool, Option("--exclude-repeats", help="Do not judge on texts that were also trained on.")
@@ -159,38 +138,22 @@ def compare(
     trials, protocol = _trials(call, examples, test, folds, by_site, plans[names[0]].recipe.seed)
     fresh = [without_repeats(trial) for trial in trials]
     repeats = sum(len(trial.test) - len(other.test) for trial, other in zip(trials, fresh, strict=True))
-    protocol += (
-        f" {repeats:,} test texts are also in training, and were {'left out' if exclude_repeats else 'kept'}."
-    )
+    protocol += f" {repeats:,} test texts are also in training, and were {'left out' if exclude_repeats else 'kept'}."
     trials = [trial for trial in (fresh if exclude_repeats else trials) if len(trial.test)]
     with printing.progress_bars() as progress, replacing(output) as draft:
         methods = comparison(
             {
-                name: run(
-                    plan, trials, seeds, lambda: read_corpus(call, corpus or ()), _named(name, progress)
-                )
+                name: run(plan, trials, seeds, lambda: read_corpus(call, corpus or ()), _named(name, progress))
                 for name, plan in plans.items()
             }
         )
         lengths = np.array(
-            [
-                len(text.split())
-                for text in tokenizer_for(call.settings.text.resolved()).segment(examples.texts)
-            ]
+            [len(text.split()) for text in tokenizer_for(call.settings.text.resolved()).segment(examples.texts)]
         )
         draft.write_text(comparison_page(methods, lengths, protocol), "utf-8")
-    columns = [
-        "method",
-        "mean_macro_f1",
-        "macro_f1_interval",
-        "accuracy",
-        "calibration_error",
-        "texts_per_second",
-    ]
+    columns = ["method", "mean_macro_f1", "macro_f1_interval", "accuracy", "calibration_error", "texts_per_second"]
     result = {"methods": methods, "repeated_texts": repeats, "output": str(output)}
-    call.show(
-        result, lambda _: printing.show_table(columns, ([row[name] for name in columns] for row in methods))
-    )
+    call.show(result, lambda _: printing.show_table(columns, ([row[name] for name in columns] for row in methods)))
 
 
 def _trials(
@@ -211,9 +174,7 @@ def _trials(
         protocol = f"{len(examples):,} texts, in {len(splits)} folds{' by site' if by_site else ''}."
         return [Trial(examples.take(rest), examples.take(fold)) for rest, fold in splits], protocol
     trial = Trial(*examples.set_aside(round(_TEST_SHARE * len(examples)), seed))
-    return [
-        trial
-    ], f"Trained on {len(trial.train):,} texts and judged on {len(trial.test):,} that were set aside."
+    return [trial], f"Trained on {len(trial.train):,} texts and judged on {len(trial.test):,} that were set aside."
 
 
 def _named(name: str, progress: Any) -> Any:

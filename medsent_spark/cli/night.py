@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from medsent_spark.lake.runs import Run
     from medsent_spark.readers.sources import Source
 
-AcceptRejects = Annotated[
-    bool, Option("--accept-rejects", help="Take the good records in, however many are bad.")
-]
+AcceptRejects = Annotated[bool, Option("--accept-rejects", help="Take the good records in, however many are bad.")]
 _DAY = ["%Y-%m-%d"]
 
 
@@ -88,12 +86,9 @@ def score(call: Call) -> None:
 def topics(
     call: Call,
     refit: Annotated[
-        list[str] | None,
-        Option(metavar="YEAR|open|all", help="Fit these years again, from their stored models."),
+        list[str] | None, Option(metavar="YEAR|open|all", help="Fit these years again, from their stored models.")
     ] = None,
-    name: Annotated[
-        list[str] | None, Option(metavar="YEAR/ID=NAME", help="Give a topic a name of your own.")
-    ] = None,
+    name: Annotated[list[str] | None, Option(metavar="YEAR/ID=NAME", help="Give a topic a name of your own.")] = None,
 ) -> None:
     """Give each new post its topic, fitting a year when it needs it."""
     from medsent_spark.stages.topics import Refit, name_topic, topics

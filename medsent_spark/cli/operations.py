@@ -13,9 +13,7 @@ from medsent_spark.cli.plans import label_options, read_examples
 from medsent_spark.errors import MedsentError
 
 models = typer.Typer(help="List, promote, rescore and roll back a lake's models.", no_args_is_help=True)
-review = typer.Typer(
-    help="Send posts to a person in a spreadsheet, and take their labels back.", no_args_is_help=True
-)
+review = typer.Typer(help="Send posts to a person in a spreadsheet, and take their labels back.", no_args_is_help=True)
 
 
 @takes(lake_options)
@@ -73,8 +71,7 @@ def erase(
 
 @takes(lake_options)
 def maintain(
-    call: Call,
-    keep_hours: Annotated[int, Option(min=0, help="How far back old versions stay readable.")] = 168,
+    call: Call, keep_hours: Annotated[int, Option(min=0, help="How far back old versions stay readable.")] = 168
 ) -> None:
     """Compact the tables' small files, and delete those that are no longer needed."""
     from medsent_spark.stages.maintain import compact, vacuum
@@ -104,8 +101,7 @@ def list_models(call: Call) -> None:
     call.lake.require()
     rows = call.lake.records(MODELS)
     call.show(
-        {"models": rows},
-        lambda _: printing.show_table(MODELS.schema.names, (list(row.values()) for row in rows)),
+        {"models": rows}, lambda _: printing.show_table(MODELS.schema.names, (list(row.values()) for row in rows))
     )
 
 
@@ -115,8 +111,7 @@ def promote(
     call: Call,
     bundle: Annotated[Path, Argument(help="A folder that `train` wrote.")],
     if_better_on: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Only if it beats the current model on these held-out labels."),
+        str | None, Option(metavar="FILE", help="Only if it beats the current model on these held-out labels.")
     ] = None,
 ) -> None:
     """Make a model current. The figures change, all at once, at the next run or `models rescore`."""

@@ -48,10 +48,7 @@ class Call:
 
         if not makes_lake:
             self.lake.require()
-        with (
-            output.stage_spinner() as announce,
-            running(self.command, self.lake, self.settings, announce) as run,
-        ):
+        with output.stage_spinner() as announce, running(self.command, self.lake, self.settings, announce) as run:
             yield run
         self.show(run.summary, output.show_stages)
 
@@ -81,24 +78,15 @@ def model_options(
 def reading_options(
     column: Annotated[
         list[str] | None,
-        Option(
-            metavar="FIELD=COLUMN",
-            help="Map a field to a column's name or position.",
-            rich_help_panel=_READING,
-        ),
+        Option(metavar="FIELD=COLUMN", help="Map a field to a column's name or position.", rich_help_panel=_READING),
     ] = None,
     header: Annotated[
         bool | None,
-        Option(
-            "--header/--no-header", help="Whether the first row names the columns.", rich_help_panel=_READING
-        ),
+        Option("--header/--no-header", help="Whether the first row names the columns.", rich_help_panel=_READING),
     ] = None,
-    encoding: Annotated[
-        str | None, Option(help="By default it is detected.", rich_help_panel=_READING)
-    ] = None,
+    encoding: Annotated[str | None, Option(help="By default it is detected.", rich_help_panel=_READING)] = None,
     day_first: Annotated[
-        bool | None,
-        Option("--day-first/--month-first", help="How to read 01/02/2024.", rich_help_panel=_READING),
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.", rich_help_panel=_READING)
     ] = None,
     crawl_date: Annotated[
         datetime | None,
@@ -110,8 +98,7 @@ def reading_options(
     ] = None,
 ) -> Overrides:
     mapped = pairs(
-        [part for given in column or () for part in (given.split(",") if given.count("=") > 1 else [given])],
-        "--column",
+        [part for given in column or () for part in (given.split(",") if given.count("=") > 1 else [given])], "--column"
     )
     columns = {field: int(name) if name.isdecimal() else name for field, name in mapped.items()}
     return {
@@ -146,8 +133,7 @@ def takes(*groups: Callable[..., Overrides]) -> Callable[[Callable[..., None]], 
             from medsent_spark.settings import load_settings, merged
 
             layers = [
-                group(**{name: given.pop(name) for name in inspect.signature(group).parameters})
-                for group in groups
+                group(**{name: given.pop(name) for name in inspect.signature(group).parameters}) for group in groups
             ]
             dotted = [_nested(key, value) for key, value in pairs(set_ or [], "--set").items()]
             command(Call(command.__name__, load_settings(conf, merged(*dotted, *layers)), json), **given)
@@ -157,9 +143,8 @@ def takes(*groups: Callable[..., Overrides]) -> Callable[[Callable[..., None]], 
             for part in (command, *groups, _always)
             for parameter in inspect.signature(part).parameters.values()
         ][1:]
-        invoke.__signature__ = inspect.Signature(
-            [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
-        )  # type: ignore[attr-defined]
+        signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+        invoke.__signature__ = signature  # type: ignore[attr-defined]
         invoke.__annotations__ = {each.name: each.annotation for each in parameters}
         return invoke
 

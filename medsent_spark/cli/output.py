@@ -28,13 +28,11 @@ def show_fields(result: Mapping[str, Any], indent: str = "") -> None:
 
 def show_stages(summary: Mapping[str, Mapping[str, Any]]) -> None:
     for stage, result in summary.items():
-        facts = {
-            name: value for name, value in result.items() if name not in ("seconds", "notes", "new_alerts")
+        facts = {name: len(value) if name == "new_alerts" else value for name, value in result.items()}
+        shown = {
+            name: value for name, value in facts.items() if name not in ("seconds", "notes") and value not in ({}, [])
         }
-        facts |= {"new_alerts": len(result["new_alerts"])} if "new_alerts" in result else {}
-        print(
-            f"{stage:<8}{result['seconds']:6.1f} s  {_phrase({name: value for name, value in facts.items() if value not in ({}, [])})}"
-        )
+        print(f"{stage:<8}{result['seconds']:6.1f} s  {_phrase(shown)}")
     _show_notes(note for result in summary.values() for note in result.get("notes", ()))
 
 
@@ -101,7 +99,5 @@ def _phrase(value: Any) -> str:
     if isinstance(value, bool) or value is None:
         return {True: "yes", False: "no", None: "–"}[value]
     # A post's control characters must not reach the terminal.
-    text = (
-        f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-    )
+    text = f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
     return "".join(character if character.isprintable() else " " for character in text)

@@ -22,12 +22,10 @@ _MANY_TAUGHT = 50_000  # texts with a teacher's probabilities, from which the di
 
 def label_options(
     stars: Annotated[
-        str | None,
-        Option(metavar="LOW,HIGH", help="Read ratings: up to LOW is negative, from HIGH positive."),
+        str | None, Option(metavar="LOW,HIGH", help="Read ratings: up to LOW is negative, from HIGH positive.")
     ] = None,
     polarity: Annotated[
-        list[str] | None,
-        Option(metavar="CLASS=0..1", help="How positive a class is, if its name does not say."),
+        list[str] | None, Option(metavar="CLASS=0..1", help="How positive a class is, if its name does not say.")
     ] = None,
 ) -> Overrides:
     return {"labels": {"stars": stars and stars.split(","), "polarity": pairs(polarity or [], "--polarity")}}
@@ -38,8 +36,7 @@ def plan_options(
     preset: Annotated[
         str | None,
         Option(
-            help="default, paper, distil, adapt or bert. By default it is chosen for you.",
-            rich_help_panel=_TRAINING,
+            help="default, paper, distil, adapt or bert. By default it is chosen for you.", rich_help_panel=_TRAINING
         ),
     ] = None,
     epochs: Annotated[int | None, Option(min=1, rich_help_panel=_TRAINING)] = None,
@@ -48,28 +45,18 @@ def plan_options(
         int | None, Option(min=2, help="Longer texts keep their start and end.", rich_help_panel=_TRAINING)
     ] = None,
     vectors: Annotated[
-        str | None,
-        Option(help="Existing word vectors, in word2vec's or GloVe's format.", rich_help_panel=_TRAINING),
+        str | None, Option(help="Existing word vectors, in word2vec's or GloVe's format.", rich_help_panel=_TRAINING)
     ] = None,
     wordlists: Annotated[
         Path | None, Option(help="A folder of NTUSD and HowNet files.", rich_help_panel=_TRAINING)
     ] = None,
-    pretrained: Annotated[
-        str | None, Option(help="BERT's hub name or folder.", rich_help_panel=_TRAINING)
-    ] = None,
+    pretrained: Annotated[str | None, Option(help="BERT's hub name or folder.", rich_help_panel=_TRAINING)] = None,
     oversample: Annotated[
         float | None, Option(min=1, help="Times the smallest class is seen.", rich_help_panel=_TRAINING)
     ] = None,
-    device: Annotated[
-        str | None, Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=_TRAINING)
-    ] = None,
+    device: Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=_TRAINING)] = None,
 ) -> Overrides:
-    recipe = {
-        "epochs": epochs,
-        "seed": seed,
-        "shape": {"max_tokens": max_tokens},
-        "vectors": {"path": vectors},
-    }
+    recipe = {"epochs": epochs, "seed": seed, "shape": {"max_tokens": max_tokens}, "vectors": {"path": vectors}}
     plan = {
         "preset": preset,
         "recipe": recipe,
@@ -88,15 +75,11 @@ def read_examples(call: Call, files: Iterable[str], to_learn: bool = True) -> "E
     labels = call.settings.labels
     rows = read_labelled(files, call.settings.read_options, labels.stars is not None, to_learn)
     targets = [
-        from_stars(target, labels.stars or (2, 4)) if isinstance(target, float) else target
-        for target in rows.targets
+        from_stars(target, labels.stars or (2, 4)) if isinstance(target, float) else target for target in rows.targets
     ]
     kept = [row for row, target in enumerate(targets) if target]
     if left_out := rows.left_out + Counter(middle_rating=len(targets) - len(kept)):
-        print(
-            f"Left out: {', '.join(f'{count:,} {reason}' for reason, count in left_out.items())}.",
-            file=sys.stderr,
-        )
+        print(f"Left out: {', '.join(f'{count:,} {reason}' for reason, count in left_out.items())}.", file=sys.stderr)
     if not kept:
         raise MedsentError("Every rating lies between the thresholds. Set others with --stars LOW,HIGH.")
     texts, wanted, weights, sites = (
@@ -114,8 +97,7 @@ def read_corpus(call: Call, inputs: Iterable[str]) -> Iterator[str]:
     for name in inputs:
         files, path = fsspec.url_to_fs(name)
         yield from read_texts(
-            [f"{name}/posts" if files.exists(f"{path}/posts/_delta_log") else name],
-            call.settings.read_options,
+            [f"{name}/posts" if files.exists(f"{path}/posts/_delta_log") else name], call.settings.read_options
         )
 
 
@@ -128,16 +110,10 @@ def make_plan(call: Call, examples: "Examples", **given: Any) -> "Plan":
     from medsent_spark.training.recipe import PRESETS
 
     chosen = merged(call.settings.train, given)
-    name, wordlists = (
-        chosen.pop("preset", None) or _fitting_preset(chosen, examples),
-        chosen.pop("wordlists", None),
-    )
+    name, wordlists = (chosen.pop("preset", None) or _fitting_preset(chosen, examples), chosen.pop("wordlists", None))
     if name not in PRESETS:
         raise MedsentError(f"There is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
-    defaults = {
-        "recipe": asdict(PRESETS[name]),
-        "lexicon": asdict(lists_in(Path(wordlists))) if wordlists else {},
-    }
+    defaults = {"recipe": asdict(PRESETS[name]), "lexicon": asdict(lists_in(Path(wordlists))) if wordlists else {}}
     try:
         plan = TypeAdapter(Plan).validate_python(merged(defaults, chosen), extra="forbid")
     except ValidationError as error:

@@ -14,12 +14,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class PostsState:
     batch: int = 0  # the latest
-    revised: dict[str, int] = field(
-        default_factory=dict
-    )  # for a first_batch, the last batch to alter one of its posts
-    preparation: dict[str, str] = field(
-        default_factory=dict
-    )  # by collection: what made `tokens` and `excluded`
+    revised: dict[str, int] = field(default_factory=dict)  # for a first_batch, the last batch to alter one of its posts
+    preparation: dict[str, str] = field(default_factory=dict)  # by collection: what made `tokens` and `excluded`
 
     @classmethod
     def of(cls, lake: Lake) -> Self:
@@ -43,9 +39,7 @@ def next_batch(lake: Lake) -> int:
     return 1 + max(PostsState.of(lake).batch, lake.state(FILES).get("batch", 0))
 
 
-def write_derived(
-    lake: Lake, table: Table, rows: "DataFrame", state: State, watermark: int, is_first: bool
-) -> int:
+def write_derived(lake: Lake, table: Table, rows: "DataFrame", state: State, watermark: int, is_first: bool) -> int:
     """Commit a stage's rows for the posts past its watermark, and say how many they were.
 
     When none of those posts can have a row yet, an append does, at a fraction of a merge's cost.
@@ -62,7 +56,7 @@ def write_derived(
 def remove_posts(lake: Lake, posts: "DataFrame") -> int:
     """Delete these posts and the rows derived from them, and say how many there were."""
     doomed = posts.select(*POSTS.key, "first_batch").localCheckpoint()
-    counts = dict(doomed.groupBy("first_batch").count().collect())
+    counts = {row[0]: row[1] for row in doomed.groupBy("first_batch").count().collect()}
     if counts:
         # The posts go last: if this is cut off, the same call finds them again and finishes.
         for table in (POST_TOPICS, SCORES):

@@ -17,6 +17,4 @@ def figures_stamp(lake: Lake) -> str:
 
 
 def read_figures(lake: Lake) -> dict[str, pa.Table]:
-    return {
-        table.name: lake.rows(table).sort_by([(name, "ascending") for name in table.key]) for table in FIGURES
-    }
+    return {table.name: lake.rows(table) for table in FIGURES}

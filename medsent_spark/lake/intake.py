@@ -46,10 +46,12 @@ def parsed(
 
 
 def entries(rows: DataFrame) -> list[Entry]:
-    found = [
-        Entry(**json.loads(row.entry)) for row in rows.where("entry is not null").select("entry").collect()
-    ]
+    found = [Entry(**json.loads(row.entry)) for row in rows.where("entry is not null").select("entry").collect()]
     return sorted(found, key=lambda entry: entry.path)
+
+
+def reasons(rejects: DataFrame) -> dict[str, int]:
+    return {row[0]: row[1] for row in sorted(rejects.groupBy("reason").count().collect())}
 
 
 def _shares(tasks: Sequence[Task], most: int) -> list[list[Task]]:
@@ -65,13 +67,10 @@ def _shares(tasks: Sequence[Task], most: int) -> list[list[Task]]:
 def _as_batches(items: list[tuple[str, Post | Reject | Entry]]) -> Iterator[pa.RecordBatch]:
     if posts := [(*item, path) for path, item in items if isinstance(item, Post)]:
         columns = [*zip(*posts, strict=True)]
-        columns += [[None] * len(posts)] * (len(_SCHEMA) - len(columns))
+        columns += [(None,) * len(posts)] * (len(_SCHEMA) - len(columns))
         yield pa.record_batch(columns, schema=_SCHEMA)
     others = [
-        {
-            "source_file": path,
-            **(item._asdict() if isinstance(item, Reject) else {"entry": json.dumps(asdict(item))}),
-        }
+        {"source_file": path, **(item._asdict() if isinstance(item, Reject) else {"entry": json.dumps(asdict(item))})}
         for path, item in items
         if not isinstance(item, Post)
     ]

@@ -45,25 +45,14 @@ def _resolve(package: str, groups: tuple[str, ...], scratch: Path) -> Path:
     print(f"Fetching {package}, once.", file=sys.stderr)
     (nothing := scratch / "nothing.py").touch()
     submit = Path(_find_spark_home(), "bin", "spark-submit")
-    options = [
-        "--packages",
-        package,
-        "--exclude-packages",
-        _NOT_NEEDED,
-        "--conf",
-        f"spark.jars.ivy={scratch}",
-    ]
+    options = ["--packages", package, "--exclude-packages", _NOT_NEEDED, "--conf", f"spark.jars.ivy={scratch}"]
     environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "PYSPARK_DRIVER_PYTHON": sys.executable}
     result = subprocess.run(
         [submit, "--master", "local", *options, nothing], capture_output=True, text=True, env=environment
     )
     if result.returncode:
-        cause = next(
-            (line for line in result.stderr.splitlines() if "Exception" in line), result.stderr[-300:]
-        )
-        raise MedsentError(
-            f"{package} could not be fetched from Maven. Without internet, set MEDSENT_JARS. {cause}"
-        )
+        cause = next((line for line in result.stderr.splitlines() if "Exception" in line), result.stderr[-300:])
+        raise MedsentError(f"{package} could not be fetched from Maven. Without internet, set MEDSENT_JARS. {cause}")
     (kept := scratch / "kept").mkdir()
     for jar in (scratch / "jars").glob("*.jar"):
         if jar.name.startswith(groups):

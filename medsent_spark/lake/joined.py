@@ -43,7 +43,9 @@ class Stale:
     @property
     def condition(self) -> str:
         """In SQL that Spark and the warehouses all read."""
-        return f"(first_batch > {self.after_batch} or {is_in('first_batch', self.batches)} or {is_in('year', self.years)})"
+        return (
+            f"(first_batch > {self.after_batch} or {is_in('first_batch', self.batches)} or {is_in('year', self.years)})"
+        )
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,9 @@ class Seen:
         return asdict(self)
 
     def stale_since(self, before: "Seen", lake: Lake) -> Stale:
-        if (self.model_version, self.aspects) != (
-            before.model_version,
-            before.aspects,
-        ) or before.batch > self.batch:
+        if (self.model_version, self.aspects) != (before.model_version, before.aspects) or before.batch > self.batch:
             return Stale(0, [], [])
         remodelled = {
-            year_of(key)[1]
-            for key, version in before.topic_models.items()
-            if self.topic_models.get(key) != version
+            year_of(key)[1] for key, version in before.topic_models.items() if self.topic_models.get(key) != version
         }
         return Stale(before.batch, PostsState.of(lake).revised_since(before.batch), sorted(remodelled))

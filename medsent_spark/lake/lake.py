@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 State = dict[str, Any]
-Rows = Sequence[Mapping[str, Any]] | pd.DataFrame
 _COMMITS_TO_SEARCH = (1, 50, None)
 
 
@@ -37,15 +36,11 @@ class Lake:
     def __init__(self, root: str, spark_options: Mapping[str, object] | None = None) -> None:
         self.is_local = "://" not in root.removeprefix("file://")
         self.root = (
-            str(Path(root.removeprefix("file://")).expanduser().absolute())
-            if self.is_local
-            else root.rstrip("/")
+            str(Path(root.removeprefix("file://")).expanduser().absolute()) if self.is_local else root.rstrip("/")
         )
         self._spark_options = spark_options
         if os.environ.get("AWS_ENDPOINT_URL", "").startswith("http:"):
-            os.environ.setdefault(
-                "AWS_ALLOW_HTTP", "true"
-            )  # delta-rs asks twice for what the URL already says
+            os.environ.setdefault("AWS_ALLOW_HTTP", "true")  # delta-rs asks twice for what the URL already says
 
     def path(self, *parts: str) -> str:
         return "/".join((self.root, *parts))
@@ -64,13 +59,11 @@ class Lake:
     @cached_property
     def identity(self) -> str:
         """Stays the same when the lake is moved."""
-        return self.create(POSTS).metadata().id
+        return str(self.create(POSTS).metadata().id)
 
     def require(self) -> None:
         if self.delta(POSTS) is None:
-            raise MedsentError(
-                f"There is no lake at {self.root}. `medsent run` or `medsent ingest` makes one."
-            )
+            raise MedsentError(f"There is no lake at {self.root}. `medsent run` or `medsent ingest` makes one.")
 
     def delta(self, table: Table) -> DeltaTable | None:
         try:
@@ -112,34 +105,33 @@ class Lake:
 
     # Small tables, on the driver.
 
-    def rows(self, table: Table, columns: Sequence[str] | None = None) -> pa.Table:
+    def rows(self, table: Table) -> pa.Table:
+        """In order of key."""
         found = self.delta(table)
-        rows = (
-            found.to_pyarrow_table(columns=columns and list(columns)) if found else table.schema.empty_table()
-        )
-        return rows.select(columns or table.schema.names)
+        rows = found.to_pyarrow_table() if found else table.schema.empty_table()
+        return rows.sort_by([(name, "ascending") for name in table.key])
 
     def records(self, table: Table) -> list[dict[str, Any]]:
-        return self.rows(table).sort_by([(name, "ascending") for name in table.key]).to_pylist()
+        return self.rows(table).to_pylist()
 
     def frame(self, table: Table) -> pd.DataFrame:
-        rows = self.rows(table).sort_by([(name, "ascending") for name in table.key])
-        return rows.to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
+        return self.rows(table).to_pandas(types_mapper={pa.int32(): pd.Int32Dtype()}.get)
 
-    def put(self, table: Table, rows: Rows, state: State | None = None, append: bool = False) -> None:
+    def put(
+        self,
+        table: Table,
+        rows: Sequence[Mapping[str, Any]] | pd.DataFrame,
+        state: State | None = None,
+        append: bool = False,
+    ) -> None:
         """Replace the table's rows, or add to them. Columns that it does not have are dropped."""
         if isinstance(rows, pd.DataFrame):
-            content = (
-                pa.Table.from_pandas(rows, preserve_index=False) if len(rows) else table.schema.empty_table()
-            )
+            content = pa.Table.from_pandas(rows, preserve_index=False) if len(rows) else table.schema.empty_table()
             content = content.select(table.schema.names).cast(table.schema)
         else:
             content = pa.Table.from_pylist(list(rows), table.schema)
         write_deltalake(
-            self.create(table),
-            content,
-            mode="append" if append else "overwrite",
-            commit_properties=commit_with(state),
+            self.create(table), content, mode="append" if append else "overwrite", commit_properties=commit_with(state)
         )
 
     # Large tables, through Spark.

@@ -24,7 +24,7 @@ def merged(incoming: DataFrame, stored: DataFrame | None) -> DataFrame:
         records = records.unionByName(stored.select(records.columns))
     is_stored, text = F.col("first_batch").isNotNull(), F.col("text")
     # A whole text beats one cut short, and then the longer wins. The source is the best incoming record.
-    best_first = [
+    best_first: list[Column | str] = [
         (text == "").alias("is_empty"),
         "is_cut_short",
         (-F.length(text)).alias("shortness"),
@@ -58,9 +58,7 @@ def merged(incoming: DataFrame, stored: DataFrame | None) -> DataFrame:
 
 def with_calendar(posts: DataFrame, time_zone: str) -> DataFrame:
     """The day and year in the lake's zone, whatever the session's."""
-    local = F.convert_timezone(
-        F.current_timezone(), F.lit(time_zone), F.col("created_at").cast("timestamp_ntz")
-    )
+    local = F.convert_timezone(F.current_timezone(), F.lit(time_zone), F.col("created_at").cast("timestamp_ntz"))
     return posts.withColumns({"day": local.cast("date"), "year": F.year(local)})
 
 
@@ -72,8 +70,7 @@ def with_tokens(posts: DataFrame, text: TextSettings, relevance: Relevance) -> D
         for texts in batches:
             segmented = tokenizer_for(text).segment(texts)
             yield pd.DataFrame(
-                {"tokens": segmented, "rule": [relevance.exclusion(tokens) for tokens in segmented]},
-                dtype=object,
+                {"tokens": segmented, "rule": [relevance.exclusion(tokens) for tokens in segmented]}, dtype=object
             )
 
     columns = {
@@ -81,11 +78,7 @@ def with_tokens(posts: DataFrame, text: TextSettings, relevance: Relevance) -> D
         "tokenizer_version": F.lit(text.version),
         "excluded": F.when(F.col("is_bare_repost"), "bare_repost").otherwise(F.col("prepared.rule")),
     }
-    return (
-        posts.withColumn("prepared", prepare.asNondeterministic()("text"))
-        .withColumns(columns)
-        .drop("prepared")
-    )
+    return posts.withColumn("prepared", prepare.asNondeterministic()("text")).withColumns(columns).drop("prepared")
 
 
 def _fingerprint() -> Column:

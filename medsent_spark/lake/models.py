@@ -39,11 +39,7 @@ def promote(lake: Lake, bundle: Bundle) -> None:
         lake.filesystem.makedirs(folder := lake.path("_models", bundle.version), exist_ok=True)
         for file in Path(copy).iterdir():
             lake.filesystem.put_file(str(file), f"{folder}/{file.name}")
-    row = {
-        "model_version": bundle.version,
-        "architecture": bundle.architecture,
-        "promoted_at": datetime.now(UTC),
-    }
+    row = {"model_version": bundle.version, "architecture": bundle.architecture, "promoted_at": datetime.now(UTC)}
     lake.put(MODELS, [{"position": len(promoted) + 1, **row}], append=True)
 
 

@@ -20,9 +20,7 @@ def open_posts(lake: Lake, settings: Settings) -> bytes:
         and lake.is_local
         and key_file(settings).resolve().is_relative_to(Path(lake.root).resolve())
     ):
-        raise MedsentError(
-            "The author key must be kept outside the lake. Set ingest.author_key_file to another place."
-        )
+        raise MedsentError("The author key must be kept outside the lake. Set ingest.author_key_file to another place.")
     key = author_key(settings, may_create=lake.delta(POSTS) is None)
     wanted = {
         "medsent.author_key": hashlib.sha256(b"fingerprint" + key).hexdigest()[:16],
@@ -35,7 +33,5 @@ def open_posts(lake: Lake, settings: Settings) -> bytes:
             "or set MEDSENT_AUTHOR_KEY to the original."
         )
     if stored["medsent.time_zone"] != settings.time_zone:
-        raise MedsentError(
-            f"This lake's days are those of {stored['medsent.time_zone']}. Set time_zone to that."
-        )
+        raise MedsentError(f"This lake's days are those of {stored['medsent.time_zone']}. Set time_zone to that.")
     return key

@@ -45,16 +45,12 @@ class PostWriter:
         posts = with_calendar(merged(incoming, stored), self.time_zone)
         if stored is not None:
             posts = posts.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
-        self._commit(
-            with_tokens(posts, self.text, self.relevance), batch, stored is not None, revisions=posts
-        )
+        self._commit(with_tokens(posts, self.text, self.relevance), batch, stored is not None, revisions=posts)
 
     def count_since(self, batch: int) -> dict[str, tuple[int, int]]:
         """For each file, the posts that it has brought and those it has improved since that batch."""
         recent = self._stored().where(F.col("batch") > batch).groupBy("source_file")
-        counts = recent.agg(
-            F.count_if(F.col("first_batch") > batch), F.count_if(F.col("first_batch") <= batch)
-        )
+        counts = recent.agg(F.count_if(F.col("first_batch") > batch), F.count_if(F.col("first_batch") <= batch))
         return {path: (new, updated) for path, new, updated in counts.collect()}
 
     def replace_rejects(self, rejects: DataFrame, entries: Sequence[Entry], batch: int) -> None:
@@ -68,24 +64,16 @@ class PostWriter:
         if any(entry.rejected for entry in entries):
             self.lake.append(
                 REJECTED,
-                rejects.withColumns(
-                    {"collection": F.lit(self.collection), "batch": F.lit(batch).cast("long")}
-                ),
+                rejects.withColumns({"collection": F.lit(self.collection), "batch": F.lit(batch).cast("long")}),
                 {},
             )
         self.lake.create(REJECTED)
 
-    def _commit(
-        self, posts: DataFrame, batch: int, may_revise: bool, revisions: DataFrame | None = None
-    ) -> None:
+    def _commit(self, posts: DataFrame, batch: int, may_revise: bool, revisions: DataFrame | None = None) -> None:
         revised = _first_batches(posts if revisions is None else revisions) if may_revise else []
         number = F.lit(batch).cast("long")
         rows = posts.withColumns(
-            {
-                "collection": F.lit(self.collection),
-                "batch": number,
-                "first_batch": F.coalesce("first_batch", number),
-            }
+            {"collection": F.lit(self.collection), "batch": number, "first_batch": F.coalesce("first_batch", number)}
         )
         state = PostsState.of(self.lake).after(batch, revised, {self.collection: self.preparation})
         if revised:

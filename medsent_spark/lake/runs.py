@@ -27,9 +27,7 @@ class Run:
         """Call a stage with the lake, the settings and these arguments. If it is called again, counts add up."""
         self._announce(work.__name__)
         started = time.perf_counter()
-        result = work(self.lake, self.settings, *arguments) | {
-            "seconds": round(time.perf_counter() - started, 2)
-        }
+        result = work(self.lake, self.settings, *arguments) | {"seconds": round(time.perf_counter() - started, 2)}
         self.summary[work.__name__] = _added(self.summary.get(work.__name__, {}), result)
         return result
 
@@ -44,11 +42,7 @@ def running(
             yield run
         except BaseException as failure:
             # Only our own first line is kept: any other may quote a post.
-            error = (
-                str(failure).partition("\n")[0]
-                if isinstance(failure, MedsentError)
-                else type(failure).__name__
-            )
+            error = str(failure).partition("\n")[0] if isinstance(failure, MedsentError) else type(failure).__name__
             raise
         finally:
             if lake.delta(POSTS):
@@ -75,7 +69,5 @@ def _row(command: str, run: Run, started: datetime, error: str | None) -> dict[s
 
 def _added(before: Any, now: Any) -> Any:
     if isinstance(now, dict):
-        return before | {
-            key: _added(before[key], found) if key in before else found for key, found in now.items()
-        }
+        return before | {key: _added(before[key], found) if key in before else found for key, found in now.items()}
     return before + now if type(now) in (int, float, list) else now

@@ -59,8 +59,7 @@ def spark_session(overrides: Mapping[str, object] | None = None, s3: bool = Fals
     if active := SparkSession.getActiveSession():
         return active
     given = {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in (overrides or {}).items()
+        key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in (overrides or {}).items()
     }
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if submitted:
@@ -75,7 +74,7 @@ def spark_session(overrides: Mapping[str, object] | None = None, s3: bool = Fals
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     options = _ANYWHERE | (_ONE_MACHINE if is_local else {}) | _s3_endpoint() | _DELTA | given
     with _stderr_to(None if submitted else log_file()):
-        return SparkSession.builder.config(map=options).getOrCreate()
+        return SparkSession.builder.config(map={**options}).getOrCreate()
 
 
 def log_file() -> Path:

@@ -27,8 +27,7 @@ _WITH_STATISTICS = ("batch", "first_batch", "year", "day")
 def schema_of(columns: str) -> pa.Schema:
     """From `name:type` words. The type is text unless given."""
     return pa.schema(
-        (name, _TYPES[kind or "text"])
-        for name, _, kind in (column.partition(":") for column in columns.split())
+        (name, _TYPES[kind or "text"]) for name, _, kind in (column.partition(":") for column in columns.split())
     )
 
 
@@ -79,9 +78,7 @@ FILES = _table(
     digest options window header:texts first_line:long resume_line:long provisional:flag has_rejects:flag
     needs_crawl_date:flag revision:int withdraw_from:long""",
 )
-RUNS = _table(
-    "runs", "run_id", "command started_at:time seconds:real succeeded:flag error version summary settings"
-)
+RUNS = _table("runs", "run_id", "command started_at:time seconds:real succeeded:flag error version summary settings")
 ERASED = _table("erased", "digest", "erased_at:time")
 MODELS = _table("models", "position:int", "model_version architecture promoted_at:time")
 LABELS = _table("labels", "collection post_id kind", "label truth:real text_hash drawn_at_batch:long")
@@ -110,9 +107,7 @@ TALLIES = _table(
 )
 _SENTIMENT = """posts:long scored:long negative:long neutral:long positive:long score_sum:real satisfaction:real
     positive_share:real negative_share:real is_thin:flag model_version"""
-_ADJUSTED = (
-    "satisfaction_adjusted:real satisfaction_low:real satisfaction_high:real adjustment is_partial:flag"
-)
+_ADJUSTED = "satisfaction_adjusted:real satisfaction_low:real satisfaction_high:real adjustment is_partial:flag"
 TOPIC_OPINION = _table(
     "topic_opinion",
     "collection year:int topic_id:int",
@@ -126,9 +121,7 @@ YEARLY_SENTIMENT = _table(
 )
 MONTHLY_SENTIMENT = _table("monthly_sentiment", "collection month:date", f"year:int {_SENTIMENT}")
 DAILY_SENTIMENT = _table("daily_sentiment", "collection day:date", f"year:int {_SENTIMENT}")
-ATTRIBUTE_SENTIMENT = _table(
-    "attribute_sentiment", "collection month:date attribute value", f"year:int {_SENTIMENT}"
-)
+ATTRIBUTE_SENTIMENT = _table("attribute_sentiment", "collection month:date attribute value", f"year:int {_SENTIMENT}")
 ASPECT_SENTIMENT = _table("aspect_sentiment", "collection month:date aspect", f"year:int {_SENTIMENT}")
 LEFT_OUT = _table("left_out", "collection month:date reason", "year:int posts:long")
 FORECAST = _table(

@@ -44,9 +44,7 @@ def tallies(posts: DataFrame) -> pd.DataFrame:
         "unknown": F.col("unknown_share"),
         **{f"p_{name}": F.col(f"p_{name}") for name in SENTIMENTS},
     }
-    sums = spread.groupBy(
-        "collection", "first_batch", "cell.day", "source", "cell.dimension", "cell.value"
-    ).agg(
+    sums = spread.groupBy("collection", "first_batch", "cell.day", "source", "cell.dimension", "cell.value").agg(
         F.count("*").alias("posts"),
         F.count(score).alias("scored"),
         *(F.count_if(sentiment == name).alias(name) for name in SENTIMENTS),
@@ -63,11 +61,7 @@ def audited(lake: Lake, model_version: str) -> pd.DataFrame:
     labels = lake.read(LABELS).where("kind = 'audit' and truth is not null")
     posts = judged_posts(lake, model_version).where("excluded is null and score is not null")
     both = posts.join(F.broadcast(labels.drop("label")), ["collection", "post_id", "text_hash"], "inner")
-    return (
-        both.select("collection", "year", "topic_id", "score", "truth", "drawn_at_batch")
-        .toArrow()
-        .to_pandas()
-    )
+    return both.select("collection", "year", "topic_id", "score", "truth", "drawn_at_batch").toArrow().to_pandas()
 
 
 def posts_behind(lake: Lake, model_version: str, alerts: pd.DataFrame) -> pd.DataFrame:
@@ -84,17 +78,10 @@ def posts_behind(lake: Lake, model_version: str, alerts: pd.DataFrame) -> pd.Dat
     posts = judged_posts(lake, model_version, f"year in ({years})").where("excluded is null")
     about_sentiment = F.col("about").isNull()
     driving = posts.join(F.broadcast(wanted), ["collection", "day"], "inner").where(
-        F.when(about_sentiment, F.col("sentiment") == "negative").otherwise(
-            F.col("topic_id") == F.col("about")
-        )
+        F.when(about_sentiment, F.col("sentiment") == "negative").otherwise(F.col("topic_id") == F.col("about"))
     )
     surest = Window.partitionBy("alert").orderBy(
         F.when(about_sentiment, F.col("p_negative")).otherwise(F.col("probability")).desc(), "post_id"
     )
     ranked = driving.select("alert", "post_id", "text", "tokens", F.row_number().over(surest).alias("place"))
-    return (
-        ranked.where(F.col("place") <= _POSTS_BEHIND_AN_ALERT)
-        .toArrow()
-        .to_pandas()
-        .sort_values(["alert", "place"])
-    )
+    return ranked.where(F.col("place") <= _POSTS_BEHIND_AN_ALERT).toArrow().to_pandas().sort_values(["alert", "place"])

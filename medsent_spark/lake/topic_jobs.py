@@ -19,9 +19,7 @@ YEAR_KEY = "concat(collection, '/', year)"
 
 def in_years(years: Collection[Year]) -> Column:
     # The test on year alone is one that Delta can skip files by.
-    return F.col("year").isin(sorted({year for _, year in years})) & F.expr(YEAR_KEY).isin(
-        sorted(map(year_key, years))
-    )
+    return F.col("year").isin(sorted({year for _, year in years})) & F.expr(YEAR_KEY).isin(sorted(map(year_key, years)))
 
 
 def eligible(posts: DataFrame) -> DataFrame:
@@ -29,11 +27,7 @@ def eligible(posts: DataFrame) -> DataFrame:
 
 
 def fitted_rows(
-    posts: DataFrame,
-    plans: Mapping[Year, tuple[Row | None, bool]],
-    settings: FitSettings,
-    sample: int,
-    min_posts: int,
+    posts: DataFrame, plans: Mapping[Year, tuple[Row | None, bool]], settings: FitSettings, sample: int, min_posts: int
 ) -> dict[Year, Row]:
     """Fit the years side by side. A plan is the model to keep ids from, and whether to start from it.
 
@@ -49,7 +43,7 @@ def fitted_rows(
         for year, rows in pa.Table.from_batches(received).to_pandas().groupby(["collection", "year"]):
             before, warm = shared.value[year]
             model = (
-                fit_topics(rows.tokens.tolist(), settings, before and model_of(before), warm)
+                fit_topics(rows.tokens.tolist(), settings, model_of(before) if before else None, warm)
                 if len(rows) >= min_posts
                 else None
             )
@@ -57,9 +51,7 @@ def fitted_rows(
                 fields = {"topic_model": model.version, **fields_of(model), **_examples(model, rows)}
                 yield pa.record_batch({"fitted": [pickle.dumps(((year[0], int(year[1])), fields))]})
 
-    numbers = F.create_map(
-        *(F.lit(part) for number, year in enumerate(plans) for part in (year_key(year), number))
-    )
+    numbers = F.create_map(*(F.lit(part) for number, year in enumerate(plans) for part in (year_key(year), number)))
     one_year_each = _sample(eligible(posts).where(in_years(plans)), sample).repartitionById(
         len(plans), numbers[F.expr(YEAR_KEY)]
     )
@@ -107,9 +99,9 @@ def _sample(posts: DataFrame, size: int) -> DataFrame:
     and holds a viral text once.
     """
     year = ["collection", "year"]
-    texts = posts.groupBy(
-        *year, F.conv(F.substring("text_hash", 1, 15), 16, 10).cast("long").alias("rank")
-    ).agg(F.min(F.xxhash64("post_id")).alias("pick"))
+    texts = posts.groupBy(*year, F.conv(F.substring("text_hash", 1, 15), 16, 10).cast("long").alias("rank")).agg(
+        F.min(F.xxhash64("post_id")).alias("pick")
+    )
     chosen = texts.withColumn("place", F.row_number().over(Window.partitionBy(*year).orderBy("rank"))).where(
         F.col("place") <= size
     )
@@ -121,9 +113,7 @@ def _sample(posts: DataFrame, size: int) -> DataFrame:
 
 def _examples(model: TopicModel, rows: pd.DataFrame) -> Row:
     rows = rows.sort_values("post_id")
-    pairs = [
-        (topic, row) for topic, chosen in typical_posts(model, rows.tokens.tolist()).items() for row in chosen
-    ]
+    pairs = [(topic, row) for topic, chosen in typical_posts(model, rows.tokens.tolist()).items() for row in chosen]
     return {
         "example_topics": [topic for topic, _ in pairs],
         "example_post_ids": [rows.post_id.iloc[row] for _, row in pairs],

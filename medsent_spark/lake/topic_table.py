@@ -20,11 +20,7 @@ def topic_rows(models: Mapping[Year, Row], years: Iterable[Year], names: Iterabl
         earlier = list(_described(year, model, given))
         for row in earlier:
             topic, similarity = links.get(row["topic_id"], (None, None))
-            row |= {
-                "previous_year": before and before[0][1],
-                "previous_topic_id": topic,
-                "similarity": similarity,
-            }
+            row |= {"previous_year": before and before[0][1], "previous_topic_id": topic, "similarity": similarity}
             row |= {"is_new": before is not None and topic is None, "has_ended": False}
         rows += earlier
     return rows

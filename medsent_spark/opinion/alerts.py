@@ -25,9 +25,7 @@ def surges(hits: pd.Series, totals: pd.Series, tests: int = 1) -> pd.DataFrame:
     days, level = recent(weight * 0 + 1), recent(weight * angle) / recent(weight)
     # DerSimonian and Laird's estimate of how much days differ beyond sampling.
     excess = recent(weight * angle**2) - recent(weight) * level**2 - (days - 1)
-    between = _LEAST_DAILY_SPREAD**2 + (excess / (recent(weight) - recent(weight**2) / recent(weight))).clip(
-        lower=0
-    )
+    between = _LEAST_DAILY_SPREAD**2 + (excess / (recent(weight) - recent(weight**2) / recent(weight))).clip(lower=0)
     spread = np.sqrt(sampling + between * (1 + 1 / days) + 1 / recent(weight))
     table = pd.DataFrame({"posts": totals, "share": hits / totals, "baseline": recent(hits) / recent(totals)})
     table["p_value"] = stdtr(days - 1, (level - angle) / spread)
@@ -43,9 +41,7 @@ def alerts(topic_days: pd.DataFrame) -> pd.DataFrame:
     for _, year in topic_days.dropna(subset="topic_id").groupby("year"):
         posts = year.pivot_table("posts", "day", "topic_id", "sum", fill_value=0)
         found += [
-            surges(posts[topic], posts.sum(axis=1), posts.shape[1]).assign(
-                kind="topic_attention", topic_id=topic
-            )
+            surges(posts[topic], posts.sum(axis=1), posts.shape[1]).assign(kind="topic_attention", topic_id=topic)
             for topic in posts
         ]
     return pd.concat([table for table in found if len(table)] or found[:1]).reset_index()

@@ -10,16 +10,7 @@ from medsent_spark.opinion import adjustment
 from medsent_spark.opinion.alerts import alerts
 from medsent_spark.opinion.forecast import forecasts
 from medsent_spark.opinion.indicators import YEAR, coverage, with_quadrants
-from medsent_spark.opinion.tallies import (
-    ASPECT,
-    ATTRIBUTES,
-    COUNTS,
-    FRACTIONS,
-    LEFT_OUT,
-    SENTIMENTS,
-    TOPIC,
-    rolled_up,
-)
+from medsent_spark.opinion.tallies import ASPECT, ATTRIBUTES, COUNTS, FRACTIONS, LEFT_OUT, SENTIMENTS, TOPIC, rolled_up
 from medsent_spark.sentiment.held_out import ANY_SOURCE, HeldOutErrors
 
 _ADJUSTED = ["satisfaction_adjusted", "satisfaction_low", "satisfaction_high", "adjustment"]
@@ -34,9 +25,7 @@ class Evidence:
     audit: pd.DataFrame  # collection, year, topic_id, score, truth, drawn_at_batch
 
 
-def figures(
-    tallies: pd.DataFrame, topics: pd.DataFrame, evidence: Evidence, min_cell: int
-) -> dict[str, pd.DataFrame]:
+def figures(tallies: pd.DataFrame, topics: pd.DataFrame, evidence: Evidence, min_cell: int) -> dict[str, pd.DataFrame]:
     """`topics` has each topic's collection, year, topic_id and name."""
     tallies = tallies.assign(day=pd.to_datetime(tallies.day))
     tallies = tallies.assign(
@@ -49,13 +38,9 @@ def figures(
     opinion = topics.merge(
         _adjusted(by_topic, [*YEAR, "topic_id"], evidence, min_cell), on=[*YEAR, "topic_id"], how="left"
     )
-    opinion = opinion.fillna(dict.fromkeys([*COUNTS, *FRACTIONS], 0)).assign(
-        is_thin=~(opinion.scored >= min_cell)
-    )
+    opinion = opinion.fillna(dict.fromkeys([*COUNTS, *FRACTIONS], 0)).assign(is_thin=~(opinion.scored >= min_cell))
     opinion = with_quadrants(opinion, years).merge(years[[*YEAR, "is_partial"]], on=YEAR, how="inner")
-    with_topic = opinion.groupby(YEAR, as_index=False).agg(
-        posts_with_topic=("posts", "sum"), topics=("posts", "size")
-    )
+    with_topic = opinion.groupby(YEAR, as_index=False).agg(posts_with_topic=("posts", "sum"), topics=("posts", "size"))
 
     def monthly(dimensions: list[str]) -> pd.DataFrame:
         chosen = tallies[tallies.dimension.isin(dimensions)]
@@ -63,9 +48,7 @@ def figures(
 
     return {
         "topic_opinion": opinion,
-        "yearly_sentiment": years.merge(with_topic, on=YEAR, how="left").fillna(
-            {"posts_with_topic": 0, "topics": 0}
-        ),
+        "yearly_sentiment": years.merge(with_topic, on=YEAR, how="left").fillna({"posts_with_topic": 0, "topics": 0}),
         "monthly_sentiment": rolled_up(by_topic, [*YEAR, "month"], min_cell),
         "daily_sentiment": days,
         "attribute_sentiment": monthly(ATTRIBUTES).rename(columns={"dimension": "attribute"}),
@@ -81,8 +64,7 @@ def _adjusted(tallies: pd.DataFrame, cell: list[str], evidence: Evidence, min_ce
     parts, audits = dict(iter(tallies.groupby(cell))), dict(iter(evidence.audit.groupby(cell)))
     keys = zip(*(table[column] for column in cell), strict=True)
     rows = [
-        _adjust(sums, parts[key], audits.get(key), evidence)
-        for key, sums in zip(keys, table.itertuples(), strict=True)
+        _adjust(sums, parts[key], audits.get(key), evidence) for key, sums in zip(keys, table.itertuples(), strict=True)
     ]
     return table.join(pd.DataFrame(rows, columns=_ADJUSTED))
 
@@ -91,9 +73,7 @@ def _adjust(sums: pd.Series, parts: pd.DataFrame, audit: pd.DataFrame | None, ev
     if audit is not None and len(audit) >= adjustment.LEAST_AUDIT:
         reached = parts.scored[parts.first_batch <= audit.drawn_at_batch.max()].sum()
         if reached >= _LEAST_AUDIT_REACH * sums.scored:
-            return adjustment.from_audit(
-                sums.satisfaction, sums.scored, audit.score.to_numpy(), audit.truth.to_numpy()
-            )
+            return adjustment.from_audit(sums.satisfaction, sums.scored, audit.score.to_numpy(), audit.truth.to_numpy())
     main_source = parts.groupby("source").scored.sum().idxmax()
     errors = evidence.held_out.get(main_source) or evidence.held_out.get(ANY_SOURCE)
     if not sums.scored or errors is None:

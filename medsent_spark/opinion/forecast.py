@@ -30,9 +30,7 @@ def forecasts(days: pd.DataFrame) -> pd.DataFrame:
 def share_series(days: pd.DataFrame, frequency: str) -> pd.DataFrame:
     counts = days.set_index("day")[["scored", "positive", "negative"]].resample(frequency).sum()
     scored = counts.scored.where(counts.scored >= _LEAST_POSTS)
-    shares = pd.DataFrame(
-        {"positive_share": counts.positive / scored, "negative_share": counts.negative / scored}
-    )
+    shares = pd.DataFrame({"positive_share": counts.positive / scored, "negative_share": counts.negative / scored})
     shares = shares.loc[: scored.last_valid_index()].tail(_HISTORY)
     return shares.assign(gap=shares.positive_share - shares.negative_share).loc[shares.first_valid_index() :]
 
@@ -57,9 +55,7 @@ def _forecast(series: pd.Series, ahead: int) -> pd.DataFrame:
     method, errors = choose(series)
     predicted = _fitted(_methods()[method], series).get_forecast(ahead)
     low, high = predicted.conf_int(alpha=0.05).to_numpy().T
-    table = pd.DataFrame({"forecast": predicted.predicted_mean, "low": low, "high": high}).clip(
-        *_BOUNDS[series.name]
-    )
+    table = pd.DataFrame({"forecast": predicted.predicted_mean, "low": low, "high": high}).clip(*_BOUNDS[series.name])
     return (
         table.rename_axis("period")
         .reset_index()
@@ -74,9 +70,7 @@ def _methods() -> dict[str, Callable[[pd.Series], Any]]:
     return {
         NAIVE: lambda series: UnobservedComponents(series, "random walk"),
         "local_level": lambda series: UnobservedComponents(series, "local level"),
-        "mean_reverting": lambda series: UnobservedComponents(
-            series, "deterministic constant", autoregressive=1
-        ),
+        "mean_reverting": lambda series: UnobservedComponents(series, "deterministic constant", autoregressive=1),
     }
 
 

@@ -10,9 +10,7 @@ _PARTIAL_YEAR_DAYS = 31  # between either end of the year and its nearest post
 def with_quadrants(topics: pd.DataFrame, years: pd.DataFrame) -> pd.DataFrame:
     """`topics` has a row for every topic, even one with no posts. `years` has each year's satisfaction."""
     by_year = topics.groupby(YEAR).posts
-    table = topics.assign(
-        year_posts_with_topic=by_year.transform("sum"), attention_split=1 / by_year.transform("size")
-    )
+    table = topics.assign(year_posts_with_topic=by_year.transform("sum"), attention_split=1 / by_year.transform("size"))
     table = table.merge(
         years[YEAR].assign(year_posts=years.posts, satisfaction_split=years.satisfaction), on=YEAR, how="left"
     )

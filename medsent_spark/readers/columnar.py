@@ -13,13 +13,9 @@ _BATCH_ROWS = 4096
 
 def read_parquet(file: IO[bytes]) -> Iterator[Record]:
     try:
-        yield from _records(
-            pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(_BATCH_ROWS)
-        )
+        yield from _records(pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(_BATCH_ROWS))
     except (pa.ArrowException, OSError) as error:
-        raise Unreadable(
-            "damaged_file", f"It is not Parquet, or is damaged or half written ({error})."
-        ) from error
+        raise Unreadable("damaged_file", f"It is not Parquet, or is damaged or half written ({error}).") from error
 
 
 def read_delta(uri: str) -> Iterator[Record]:
@@ -27,9 +23,7 @@ def read_delta(uri: str) -> Iterator[Record]:
     from deltalake.exceptions import DeltaError
 
     try:
-        yield from _records(
-            DeltaTable(uri).to_pyarrow_dataset().to_batches(batch_size=_BATCH_ROWS, use_threads=False)
-        )
+        yield from _records(DeltaTable(uri).to_pyarrow_dataset().to_batches(batch_size=_BATCH_ROWS, use_threads=False))
     except (DeltaError, pa.ArrowException, OSError) as error:
         raise Unreadable("damaged_file", f"The Delta table cannot be read ({error}).") from error
 

@@ -36,7 +36,7 @@ _REMARK = re.compile(
 _DAYS_BACK = {"今天": 0, "today": 0, "昨天": 1, "yesterday": 1, "前天": 2}
 _NUMBERS = {"a": 1, "an": 1, "两": 2, "兩": 2} | {word: n for n, word in enumerate("一二三四五六七八九十", 1)}
 _UNITS = {
-    word: relativedelta(**{unit: 1})  # type: ignore[arg-type]
+    word: relativedelta(**{unit: 1})
     for unit, words in {
         "seconds": "秒 秒钟 second",
         "minutes": "分 分钟 分鐘 minute min",
@@ -53,9 +53,7 @@ _PLAUSIBLE_YEARS = range(1990, 2100)  # which also tells a date from a count or 
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def parse_date(
-    value: object, zone: tzinfo, crawled: datetime | None = None, day_first: bool | None = None
-) -> Moment:
+def parse_date(value: object, zone: tzinfo, crawled: datetime | None = None, day_first: bool | None = None) -> Moment:
     """A date with no zone of its own is in `zone`. Relative and year-less dates count from `crawled`."""
     try:
         if isinstance(value, datetime):
@@ -101,9 +99,7 @@ def _absolute(text: str, zone: tzinfo, day_first: bool | None) -> Moment | None:
     else:
         return None
     *clock, offset, named = match.groups()[3:]
-    return _exact(
-        datetime(year, month, day, tzinfo=UTC if named else _offset(offset)) + _time_of_day(*clock), zone
-    )
+    return _exact(datetime(year, month, day, tzinfo=UTC if named else _offset(offset)) + _time_of_day(*clock), zone)
 
 
 def _relative(text: str, crawled: datetime) -> Moment | None:
@@ -134,9 +130,7 @@ def _from_number(number: float, zone: tzinfo) -> Moment:
 
 def _with_month_name(text: str, zone: tzinfo) -> Moment | None:
     # dateutil fills in what is missing, so a date is complete only if two different defaults agree.
-    one, other = (
-        parser.parse(text.upper(), default=datetime(2000 + n, n, n), tzinfos={"CST": zone}) for n in (1, 2)
-    )
+    one, other = (parser.parse(text.upper(), default=datetime(2000 + n, n, n), tzinfos={"CST": zone}) for n in (1, 2))
     return _exact(one, zone) if one == other else None
 
 

@@ -23,10 +23,8 @@ def read_delimited(lines: Iterator[str], table: Table, resume: Resume | None) ->
     if head and _EXCEL_HINT.fullmatch(head[0]):
         head[0] = "\n"
     dialect = _dialect(head, table)
-    everything, first = chain(head, lines), 1
-    if resume:
-        everything, first = islice(everything, resume.line - 1, None), resume.line
-    rows = _rows(_Lines(everything, first), dialect, table)
+    first = resume.line if resume else 1
+    rows = _rows(_Lines(islice(chain(head, lines), first - 1, None), first), dialect, table)
     return table.records(rows, resume and resume.header)
 
 
@@ -121,19 +119,13 @@ def _rows(lines: _Lines, dialect: dict, table: Table) -> Iterator[Record | Rejec
             lines.advance(keep=None if unfinished else 1)
             continue
         taken = lines.taken
-        if (
-            len(taken) > 1
-            and (table.is_misshapen(cells) or swallowed(taken[1:]))
-            and taken[-1].endswith(("\n", "\r"))
-        ):
+        if len(taken) > 1 and (table.is_misshapen(cells) or swallowed(taken[1:])) and taken[-1].endswith(("\n", "\r")):
             yield Reject.of(number, "torn_quote", taken[0])
             lines.advance(keep=1)
             continue
         may_grow = not taken[-1].endswith(("\n", "\r"))
         if BAD_BYTE in taken[0] or any(BAD_BYTE in line for line in taken[1:]):
-            yield Reject.of(
-                number, UNFINISHED if may_grow and taken[-1].endswith(BAD_BYTE) else "bad_bytes", taken
-            )
+            yield Reject.of(number, UNFINISHED if may_grow and taken[-1].endswith(BAD_BYTE) else "bad_bytes", taken)
         else:
             yield Record(number, (), cells, may_grow)
         lines.advance()

@@ -15,9 +15,7 @@ def post_digest(key: bytes, post_id: str) -> str:
     return keyed_hash(key, "post", post_id)
 
 
-def screened(
-    items: Iterable[Post | Reject | Entry], key: bytes, erased: Set[str]
-) -> Iterator[Post | Reject | Entry]:
+def screened(items: Iterable[Post | Reject | Entry], key: bytes, erased: Set[str]) -> Iterator[Post | Reject | Entry]:
     """One file's items, with its erased posts turned into rejects that no gate holds against it."""
     if not erased:
         yield from items
@@ -30,8 +28,6 @@ def screened(
             count += 1
             yield Reject(item.source_line, ERASED, "")
         elif isinstance(item, Entry):
-            yield replace(
-                item, kept=item.kept - count, rejected=item.rejected + count, excused=item.excused + count
-            )
+            yield replace(item, kept=item.kept - count, rejected=item.rejected + count, excused=item.excused + count)
         else:
             yield item

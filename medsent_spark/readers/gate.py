@@ -17,11 +17,10 @@ def objection(
         return f"{len(unreadable)} of the files cannot be read.\n{named}"
     kept, faulty = sum(entry.kept for entry in read), sum(entry.rejected - entry.excused for entry in read)
     if faulty > max_reject_share * (kept + faulty) or (faulty and not kept):
-        worst = sorted((entry for entry in read if entry.rejected), key=lambda entry: -entry.rejected)[
-            :_MOST_NAMED
-        ]
+        worst = sorted((entry for entry in read if entry.rejected), key=lambda entry: -entry.rejected)[:_MOST_NAMED]
         return (
-            f"{faulty:,} of {kept + faulty:,} records were rejected, and ingest.max_reject_share is {max_reject_share:g}.\n"
+            f"{faulty:,} of {kept + faulty:,} records were rejected, "
+            f"and ingest.max_reject_share is {max_reject_share:g}.\n"
             f"Reasons: {', '.join(f'{reason} {count:,}' for reason, count in reasons.items())}{_remedies(reasons)}\n"
             f"Files: {', '.join(f'{entry.path} ({entry.rejected:,})' for entry in worst)}"
         )

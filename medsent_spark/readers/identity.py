@@ -6,8 +6,7 @@ import string
 from collections.abc import Iterable
 
 _BASE62 = {
-    digit: number
-    for number, digit in enumerate(string.digits + string.ascii_lowercase + string.ascii_uppercase)
+    digit: number for number, digit in enumerate(string.digits + string.ascii_lowercase + string.ascii_uppercase)
 }
 _BID = re.compile(r"[0-9a-zA-Z]{4,11}")
 _EXPONENT = re.compile(r"\d(?:[.,]\d+)?[eE]\+?\d+")
@@ -53,14 +52,10 @@ def is_row_number(post_id: str) -> bool:
 
 def ids_were_rounded(sample: Iterable[tuple[str, str]]) -> bool:
     """Whether a file's ids have been through Excel, from its first (id, start of text) pairs."""
-    long = {
-        (post_id, start) for post_id, start in sample if len(post_id) > _EXCEL_DIGITS and post_id.isdigit()
-    }
+    long = {(post_id, start) for post_id, start in sample if len(post_id) > _EXCEL_DIGITS and post_id.isdigit()}
     rounded = [post_id for post_id, _ in long if looks_rounded(post_id)]
     shared_by_two_texts = len(set(rounded)) < len(rounded)
-    return len(rounded) > 0.6 * len(long) and (
-        len(rounded) >= _ZEROS_THAT_PROVE_DAMAGE or shared_by_two_texts
-    )
+    return len(rounded) > 0.6 * len(long) and (len(rounded) >= _ZEROS_THAT_PROVE_DAMAGE or shared_by_two_texts)
 
 
 def keyed_hash(key: bytes, *parts: str) -> str:

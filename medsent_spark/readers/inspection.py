@@ -18,16 +18,15 @@ def inspection(file: str, options: OptionsFor, author_key: bytes, rows: int) -> 
     if len(sources := find_sources([file])) != 1:
         raise MedsentError(f"inspect takes one file, and this names {len(sources)}.")
     reader = Reader(sources[0], options(sources[0].path))
-    posts, shown, rejects, counts = Posts(reader, author_key), [], [], Counter[str]()
-    reasons = Counter[str]()
+    posts, counts, reasons = Posts(reader, author_key), Counter[str](), Counter[str]()
+    shown: list[dict[str, Any]] = []
+    rejects: list[dict[str, Any]] = []
     try:
         for item in posts:
             if isinstance(item, Post):
                 counts.update(kept=1, undated=item.created_at is None)
                 if len(shown) < rows:
-                    shown.append(
-                        item._asdict() | {"created_at": item.created_at and item.created_at.isoformat()}
-                    )
+                    shown.append(item._asdict() | {"created_at": item.created_at and item.created_at.isoformat()})
             else:
                 reasons[item.reason] += 1
                 if len(rejects) < _REJECTS_SHOWN:

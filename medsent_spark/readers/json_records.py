@@ -111,9 +111,7 @@ def _enter_list(window: _Window) -> tuple[dict[str, Any] | None, bool]:
     for match in islice(_WRAPPED_LIST.finditer(window.text, window.at), 8):
         for closing in ("]}", "]}}"):
             try:
-                wrapper = _DECODER.decode(
-                    window.text[window.at : match.end()].replace(BAD_BYTE, "") + closing
-                )
+                wrapper = _DECODER.decode(window.text[window.at : match.end()].replace(BAD_BYTE, "") + closing)
             except (ValueError, RecursionError):
                 continue
             window.at = match.end()
@@ -151,10 +149,6 @@ def _flattened(value: dict[str, Any]) -> dict[str, Any]:
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(limits.JSON_DEPTH):
-        nested = [
-            each.values() if isinstance(each, dict) else each
-            for each in level
-            if isinstance(each, dict | list)
-        ]
+        nested = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
         level = [item for items in nested for item in items]
     return any(isinstance(each, dict | list) for each in level)

@@ -74,16 +74,12 @@ def read_labelled(
     return rows
 
 
-def _target(
-    record: Record, binding: Binding, prefer_stars: bool, teacher: bool
-) -> str | dict[str, float] | float:
+def _target(record: Record, binding: Binding, prefer_stars: bool, teacher: bool) -> str | dict[str, float] | float:
     if teacher:
         taught = {
             name[2:].lower(): _number(str(found))
             for place, name in enumerate(record.header)
-            if name[:2].lower() == "p_"
-            and (found := cell(record, place)) not in (None, "")
-            and found == found
+            if name[:2].lower() == "p_" and (found := cell(record, place)) not in (None, "") and found == found
         }
         if len(taught) > 1:
             if not sum(taught.values()):

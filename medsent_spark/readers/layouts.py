@@ -37,11 +37,7 @@ class Binding:
     columns: dict[str, list[int]]  # for each field that the file has, where to look, likeliest first
 
     def named(self) -> dict[str, str]:
-        return {
-            name: self.header[places[0]]
-            for name, places in self.columns.items()
-            if places[0] < len(self.header)
-        }
+        return {name: self.header[places[0]] for name, places in self.columns.items() if places[0] < len(self.header)}
 
 
 _LAYOUTS = [*(Layout(**layout) for layout in _KNOWN["layouts"]), Layout()]
@@ -49,9 +45,7 @@ _LAYOUTS = [*(Layout(**layout) for layout in _KNOWN["layouts"]), Layout()]
 
 def bind(header: Header, mapping: Mapping[str, str | int]) -> Binding:
     layout = next(layout for layout in _LAYOUTS if _has_all(header, layout.marks))
-    names = [
-        column_key(name) for name in (*header, *layout.later_columns.get(header[-1] if header else "", ()))
-    ]
+    names = [column_key(name) for name in (*header, *layout.later_columns.get(header[-1] if header else "", ()))]
     columns = {name: [_position(name, column, header, names)] for name, column in mapping.items()}
     mapped = {places[0] for places in columns.values()}
     for name, spellings in (_KNOWN["usual"] | layout.fields).items():
@@ -101,8 +95,7 @@ def _position(name: str, column: str | int, header: Header, names: list[str]) ->
     if isinstance(column, str) and column_key(column) in names:
         return names.index(column_key(column))
     raise Unreadable(
-        "unknown_layout",
-        f"{name} is mapped to the column {column!r}, which is not there.\nFound: {_listed(header)}",
+        "unknown_layout", f"{name} is mapped to the column {column!r}, which is not there.\nFound: {_listed(header)}"
     )
 
 

@@ -55,9 +55,7 @@ class Task:
         return "/".join(map(str, self.days or ()))
 
     def wants(self, post: Post) -> bool:
-        return not self.days or bool(
-            post.created_at and self.days[0] <= post.created_at.date() <= self.days[1]
-        )
+        return not self.days or bool(post.created_at and self.days[0] <= post.created_at.date() <= self.days[1])
 
     @property
     def is_due(self) -> bool:
@@ -97,9 +95,7 @@ def read_task(task: Task, author_key: bytes, known: Mapping[str, str]) -> Iterat
     entry = replace(entry, digest=digest)
     continues = before is not None and bool(digest) and earlier == before.digest and not task.starts_over
     if before and continues and before.size == source.size:  # only touched
-        yield replace(
-            before, modified=source.modified, first_line=0, withdraw_from=0, kept=0, rejected=0, excused=0
-        )
+        yield replace(before, modified=source.modified, first_line=0, withdraw_from=0, kept=0, rejected=0, excused=0)
     elif before is None and digest in known:
         yield replace(entry, status=COPY, note=f"The same bytes as {known[digest]}.")
     elif before and continues and before.resume_line:
@@ -117,9 +113,7 @@ def read_task(task: Task, author_key: bytes, known: Mapping[str, str]) -> Iterat
         yield from _read(task, None, entry, author_key)
 
 
-def _read(
-    task: Task, resume: Resume | None, entry: Entry, author_key: bytes
-) -> Iterator[Post | Reject | Entry]:
+def _read(task: Task, resume: Resume | None, entry: Entry, author_key: bytes) -> Iterator[Post | Reject | Entry]:
     reader = Reader(task.source, task.options, resume)
     posts, failure = Posts(reader, author_key), None
     kept = rejected = unfinished = last_line = 0
@@ -131,11 +125,7 @@ def _read(
                     continue
                 kept += 1
             else:
-                rejected, unfinished, last_line = (
-                    rejected + 1,
-                    unfinished + (item.reason == UNFINISHED),
-                    item.line,
-                )
+                rejected, unfinished, last_line = (rejected + 1, unfinished + (item.reason == UNFINISHED), item.line)
             yield item
     except Unreadable as error:
         failure = error
@@ -163,19 +153,12 @@ def _read(
 def _failed(entry: Entry, failure: Unreadable, source: Source, after: int = 0) -> Iterator[Reject | Entry]:
     # Crawlers keep notes, word lists and settings beside their dumps.
     is_stray = source.suffix == ".txt" or "config" in source.path.rpartition("/")[2]
-    if isinstance(failure, NotPosts) or (
-        failure.reason == "unknown_layout" and is_stray and not source.named
-    ):
+    if isinstance(failure, NotPosts) or (failure.reason == "unknown_layout" and is_stray and not source.named):
         yield replace(entry, status=SKIPPED, note=str(failure).partition("\n")[0], withdraw_from=0)
     else:
         yield Reject.of(after + 1, failure.reason, entry.digest)
         yield replace(
-            entry,
-            status=UNREADABLE,
-            note=str(failure),
-            has_rejects=True,
-            rejected=entry.rejected + 1,
-            withdraw_from=0,
+            entry, status=UNREADABLE, note=str(failure), has_rejects=True, rejected=entry.rejected + 1, withdraw_from=0
         )
 
 

@@ -10,13 +10,11 @@ from medsent_spark.text.encoding import SAMPLE_BYTES, encoding_of
 BAD_BYTE = "\udcff"  # a lone surrogate, which no correct text holds
 TOO_LONG = "\udcfe\n"  # stands for a line over the limit
 
-codecs.register_error("medsent", lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("medsent", lambda error: (BAD_BYTE, error.end))
 
 
 def decoded(content: io.BufferedReader, encoding: str | None) -> io.TextIOWrapper:
-    return io.TextIOWrapper(
-        content, encoding or encoding_of(content.peek()[:SAMPLE_BYTES]), "medsent", newline=""
-    )
+    return io.TextIOWrapper(content, encoding or encoding_of(content.peek()[:SAMPLE_BYTES]), "medsent", newline="")
 
 
 def bounded_lines(text: io.TextIOWrapper) -> Iterator[str]:

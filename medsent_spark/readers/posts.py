@@ -75,21 +75,14 @@ class Posts:
     def _learn_from(self, sample: list[tuple[Record, Binding]]) -> None:
         if self._reader.source.format != "json":
             openings = [
-                (
-                    identity.stated_id(value(*item, "comment_id") or value(*item, "id")),
-                    value(*item, "text")[:_OPENING],
-                )
+                (identity.stated_id(value(*item, "comment_id") or value(*item, "id")), value(*item, "text")[:_OPENING])
                 for item in sample
             ]
             self._ids_were_rounded = identity.ids_were_rounded(openings)
         if self._day_first is None:
             # One 25/03/2024 shows how the file's 01/02/2024 is meant.
-            spelt = [
-                re.match(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}", value(*item, "created_at")) for item in sample
-            ]
-            day_first, month_first = (
-                any(match and int(match[part]) > 12 for match in spelt) for part in (1, 2)
-            )
+            spelt = [re.match(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}", value(*item, "created_at")) for item in sample]
+            day_first, month_first = (any(match and int(match[part]) > 12 for match in spelt) for part in (1, 2))
             self._day_first = day_first if day_first != month_first else None
 
     def _post(self, record: Record, binding: Binding) -> Post | Reject:
@@ -111,9 +104,7 @@ class Posts:
         is_weibo = binding.layout.name != TABLE or "微博" in "".join(binding.header)
         return Post(
             self._post_id(record, binding, is_weibo, author, moment, cleaned.text),
-            "weibo"
-            if is_weibo
-            else redact(field("source")) or ("review" if stars or any(attributes[:3]) else "other"),
+            "weibo" if is_weibo else redact(field("source")) or ("review" if stars or any(attributes[:3]) else "other"),
             cleaned.text,
             hashlib.blake2b(cleaned.text.encode(), digest_size=8).hexdigest(),
             cleaned.is_cut_short,
@@ -134,16 +125,10 @@ class Posts:
             binding.layout.name != TABLE or value(record, binding, "comment_id")
         )
         bid = "" if is_comment else value(record, binding, "bid")
-        stated = identity.stated_id(
-            value(record, binding, "comment_id" if is_comment else "id"), bid, is_weibo
-        )
+        stated = identity.stated_id(value(record, binding, "comment_id" if is_comment else "id"), bid, is_weibo)
         prefix = "comment-" if is_comment else ""
         is_damaged = self._ids_were_rounded and not bid and identity.looks_rounded(stated)
-        if (
-            stated
-            and not is_damaged
-            and ("id" in self._reader.options.columns or not identity.is_row_number(stated))
-        ):
+        if stated and not is_damaged and ("id" in self._reader.options.columns or not identity.is_row_number(stated)):
             return prefix + stated
         whose = [
             author,
@@ -154,7 +139,9 @@ class Posts:
             return f"{prefix}{stated}-{identity.keyed_hash(self._key, *whose, words[:_OPENING])[:8]}"
         text = "".join(value(record, binding, "text").split())
         others = [] if author else self._other_marks(record, binding)
-        return f"{prefix}derived-{identity.keyed_hash(self._key, *whose, text, value(record, binding, 'stars'), *others)}"
+        return (
+            f"{prefix}derived-{identity.keyed_hash(self._key, *whose, text, value(record, binding, 'stars'), *others)}"
+        )
 
     def _other_marks(self, record: Record, binding: Binding) -> list[str]:
         """With no author, the columns we have no name for are all that tells two people's 很好 apart."""
@@ -162,17 +149,13 @@ class Posts:
             return []
         known = {place for places in binding.columns.values() for place in places}
         cells = (
-            str(cell).strip()
-            for place, cell in enumerate(record.cells)
-            if place not in known and cell is not None
+            str(cell).strip() for place, cell in enumerate(record.cells) if place not in known and cell is not None
         )
         # Counts and times change from one crawl to the next.
         return sorted(
             cell
             for cell in cells
-            if cell
-            and not _COUNT.fullmatch(cell)
-            and parse_date(cell[:64], self._zone).problem == dates.UNREADABLE
+            if cell and not _COUNT.fullmatch(cell) and parse_date(cell[:64], self._zone).problem == dates.UNREADABLE
         )
 
     def _moment(self, record: Record, binding: Binding) -> Moment:
@@ -187,9 +170,7 @@ class Posts:
             found = record.cells[place] if place < len(record.cells) else None
             if (text := str(found).strip().lower()) in _NO_DATE:
                 continue
-            moment = parse_date(
-                found if isinstance(found, datetime) else text, self._zone, None, self._day_first
-            )
+            moment = parse_date(found if isinstance(found, datetime) else text, self._zone, None, self._day_first)
             if moment.problem == dates.NEEDS_CRAWL_DATE and crawled:
                 moment = parse_date(text, self._zone, crawled)
             if moment.problem != dates.UNREADABLE:

@@ -82,9 +82,7 @@ class Reader:
             text = decoded(content, self.options.encoding)
             self.encoding = text.encoding
             if source.format == "delimited":
-                yield from read_delimited(
-                    self._counted(bounded_lines(text)), Table(self.options), self._resume
-                )
+                yield from read_delimited(self._counted(bounded_lines(text)), Table(self.options), self._resume)
             elif source.suffix in _JSON_LINES:
                 yield from read_json_lines(self._counted(bounded_lines(text)), self._resume)
             else:

@@ -12,11 +12,7 @@ from medsent_spark.readers.labelled import Item, OptionsFor, items_of
 from medsent_spark.readers.reader import value
 from medsent_spark.readers.records import Record, Reject
 
-_TYPES = {
-    frozenset([int]): pa.int64(),
-    frozenset([float]): pa.float64(),
-    frozenset([bool]): pa.bool_(),
-}
+_TYPES = {frozenset([int]): pa.int64(), frozenset([float]): pa.float64(), frozenset([bool]): pa.bool_()}
 _LARGEST_INTEGER = 2**63 - 1
 
 
@@ -36,9 +32,7 @@ class Rows:
             if not isinstance(item, Reject):
                 for name, cell in _by_name(item[0]).items():
                     kinds[name].add(str if type(cell) is int and abs(cell) > _LARGEST_INTEGER else type(cell))
-        types = {
-            name: _TYPES.get(frozenset(found - {type(None)}), pa.string()) for name, found in kinds.items()
-        }
+        types = {name: _TYPES.get(frozenset(found - {type(None)}), pa.string()) for name, found in kinds.items()}
         self._schema = pa.schema(types or {"text": pa.string()})
 
     def batches(self, size: int) -> Iterator[Batch]:
@@ -54,10 +48,7 @@ class Rows:
     def _batch(self, items: list[Item]) -> Batch:
         rows = [{} if isinstance(item, Reject) else _by_name(item[0]) for item in items]
         columns = [
-            [
-                _as_text(row.get(field.name)) if field.type == pa.string() else row.get(field.name)
-                for row in rows
-            ]
+            [_as_text(row.get(field.name)) if field.type == pa.string() else row.get(field.name) for row in rows]
             for field in self._schema
         ]
         texts = ["" if isinstance(item, Reject) else value(*item, "text") for item in items]

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -95,8 +96,7 @@ class _Capped(io.RawIOBase):
         self._left -= len(data)
         if self._left < 0:
             raise Unreadable(
-                "too_large",
-                f"It unpacks to over {limits.EXPANSION_RATIO} times its size. Unpack it if it is real.",
+                "too_large", f"It unpacks to over {limits.EXPANSION_RATIO} times its size. Unpack it if it is real."
             )
         buffer[: len(data)] = data
         return len(data)
@@ -121,18 +121,9 @@ def in_chunks(sources: Iterable[Source], size: float) -> Iterator[list[Source]]:
 
 
 def without_secrets(uri: str) -> str:
-    if "://" not in uri:
-        return uri
-    parts = urlsplit(uri)
+    uri = re.sub(r"(?<=://)[^/@:]*:[^/]*@", "", uri)
     # Only on the web is `?` a query, which may hold a signature. In an object's key it is a character.
-    rest = (
-        parts.path
-        if parts.scheme.startswith("http")
-        else uri.split(parts.netloc, 1)[1]
-        if parts.netloc
-        else parts.path
-    )
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2] if ':' in parts.netloc.rpartition('@')[0] else parts.netloc}{rest}"
+    return uri.partition("?")[0] if uri.startswith(("http://", "https://")) else uri
 
 
 def _sources_at(name: str) -> Iterator[Source]:
@@ -144,20 +135,14 @@ def _sources_at(name: str) -> Iterator[Source]:
         roots = [root] if filesystem.exists(root) else filesystem.glob(root) if has_magic(root) else []
         listed = {path: info for root in roots for path, info in filesystem.find(root, detail=True).items()}
     except (ImportError, ValueError, OSError) as error:
-        raise MedsentError(
-            f"{without_secrets(name)} cannot be listed: {str(error).replace(name, '…')}"
-        ) from error
+        raise MedsentError(f"{without_secrets(name)} cannot be listed: {str(error).replace(name, '…')}") from error
     if not roots:
         raise MedsentError(f"{without_secrets(name)} does not exist.")
     tables = {
-        path.partition("/_delta_log/")[0]: info
-        for path, info in sorted(listed.items())
-        if "/_delta_log/0" in path
+        path.partition("/_delta_log/")[0]: info for path, info in sorted(listed.items()) if "/_delta_log/0" in path
     }
     for path, newest_commit in tables.items():
-        yield Source(
-            _uri(filesystem, path, name), 0, PurePosixPath(newest_commit["name"]).name[:20], is_delta=True
-        )
+        yield Source(_uri(filesystem, path, name), 0, PurePosixPath(newest_commit["name"]).name[:20], is_delta=True)
     inside_tables = tuple(f"{path}/" for path in tables)
     for path, info in listed.items():
         if not path.startswith(inside_tables):

@@ -30,11 +30,11 @@ class Table:
             return len(header) == 1
         return list(self._options.columns.values()) == [1] and even_lines < 0.9 * lines
 
-    def records(
-        self, rows: Iterable[Record | Reject], header: Header | None = None
-    ) -> Iterator[Record | Reject]:
+    def records(self, rows: Iterable[Record | Reject], header: Header | None = None) -> Iterator[Record | Reject]:
         """`header` is given when a file is taken up below it."""
-        filled = (row for row in rows if isinstance(row, Reject) or any(map(_is_filled, row.cells)))
+        filled: Iterator[Record | Reject] = (
+            row for row in rows if isinstance(row, Reject) or any(map(_is_filled, row.cells))
+        )
         if not header:
             header, filled = self._find_header(filled)
         if not header:
@@ -45,9 +45,9 @@ class Table:
         for row in filled:
             if isinstance(row, Reject):
                 yield row
-            elif (
-                len(row.cells) != len(header) or str(row.cells[text]).strip() in header
-            ) and self._is_header_again(row.cells):
+            elif (len(row.cells) != len(header) or str(row.cells[text]).strip() in header) and self._is_header_again(
+                row.cells
+            ):
                 header = _names(row.cells)
                 self._binding = bind(header, self._options.columns)
                 text = self._binding.columns["text"][0]
@@ -73,12 +73,9 @@ class Table:
         # Only what precedes the text is proof: a text's own last line is followed by the rest of its record.
         text = binding.columns["text"][0]
         ids, dates = (
-            [place for place in binding.columns.get(name, ()) if place < text]
-            for name in ("id", "created_at")
+            [place for place in binding.columns.get(name, ()) if place < text] for name in ("id", "created_at")
         )
-        if any(_LONG_ID.fullmatch(cells[place]) for place in ids) or any(
-            _is_date(cells, place) for place in dates
-        ):
+        if any(_LONG_ID.fullmatch(cells[place]) for place in ids) or any(_is_date(cells, place) for place in dates):
             return True
         closes_a_text = any(cell.endswith('"') for cell in cells)
         return (
@@ -90,9 +87,7 @@ class Table:
     @property
     def can_tell_records(self) -> bool:
         return (
-            self._binding is not None
-            and "created_at" in self._binding.columns
-            and self._binding.columns["text"][0] > 0
+            self._binding is not None and "created_at" in self._binding.columns and self._binding.columns["text"][0] > 0
         )
 
     def _find_header(self, rows: Iterator[Record | Reject]) -> tuple[Header, Iterator[Record | Reject]]:
@@ -120,9 +115,7 @@ class Table:
 
     def _is_header_again(self, cells: Sequence[Any]) -> bool:
         """Appending repeats the header, and an upgraded crawler writes a new one."""
-        return self._binding is not None and (
-            _names(cells) == self._binding.header or self.header_strength(cells) > 2
-        )
+        return self._binding is not None and (_names(cells) == self._binding.header or self.header_strength(cells) > 2)
 
 
 def _names(cells: Sequence[Any]) -> Header:

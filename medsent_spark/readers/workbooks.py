@@ -25,13 +25,10 @@ def read_workbook(content: bytes, options: ReadOptions, notes: list[str]) -> Ite
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         failures, above = [], 0
         for name in book.sheet_names:
-            rows = _cells(
-                book.get_sheet_by_name(name, load_merged_cells=not content.startswith(_OPEN_DOCUMENT, 30))
-            )
+            rows = _cells(book.get_sheet_by_name(name, load_merged_cells=not content.startswith(_OPEN_DOCUMENT, 30)))
             try:
                 yield from Table(options).records(
-                    Record(number, (), [_typed(cell) for cell in cells])
-                    for number, cells in enumerate(rows, above + 1)
+                    Record(number, (), [_typed(cell) for cell in cells]) for number, cells in enumerate(rows, above + 1)
                 )
             except Unreadable as failure:
                 failures.append(failure)
@@ -39,9 +36,7 @@ def read_workbook(content: bytes, options: ReadOptions, notes: list[str]) -> Ite
             else:
                 above += len(rows)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise Unreadable(
-            "damaged_file", f"It is not a workbook, or is damaged or half written ({error})."
-        ) from error
+        raise Unreadable("damaged_file", f"It is not a workbook, or is damaged or half written ({error}).") from error
     if failures and not above:
         raise failures[0]
 
@@ -65,20 +60,14 @@ def _check_size(content: bytes) -> None:
     if not content.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        most = min(
-            max(limits.EXPANSION_ALLOWANCE, limits.EXPANSION_RATIO * len(content)), limits.WORKBOOK_BYTES
-        )
+        most = min(max(limits.EXPANSION_ALLOWANCE, limits.EXPANSION_RATIO * len(content)), limits.WORKBOOK_BYTES)
         if sum(part.file_size for part in archive.infolist()) > most:
-            raise Unreadable(
-                "too_large", f"It unpacks to over {most >> 20} MB. Save it as CSV, which streams."
-            )
+            raise Unreadable("too_large", f"It unpacks to over {most >> 20} MB. Save it as CSV, which streams.")
         for name in archive.namelist():
             with archive.open(name) as part:
                 corner = _DIMENSION.search(part.read(4096))
             if corner and int(corner[2]) * _column_number(corner[1]) > _MOST_CELLS:
-                raise Unreadable(
-                    "too_large", "A sheet spans too many cells. Clear its stray cells, or save it as CSV."
-                )
+                raise Unreadable("too_large", "A sheet spans too many cells. Clear its stray cells, or save it as CSV.")
 
 
 def _column_number(letters: bytes) -> int:

@@ -21,9 +21,7 @@ def quadrants(topics: Sequence[Row], words: Row) -> Chart | None:
     width = 1.45 * max(0.05, *(abs(topic["attention"] - x) for topic in topics))
     height = 1.5 * max(0.05, *(abs(topic["satisfaction"] - y) for topic in topics))
     dashed = {"type": "line", "line": {"color": MUTED, "width": 1, "dash": "dash"}, "layer": "below"}
-    corners = zip(
-        words["quadrant_names"], (1, 0, 0, 1), (1, 1, 0, 0), _QUADRANT_COLOURS.values(), strict=True
-    )
+    corners = zip(words["quadrant_names"], (1, 0, 0, 1), (1, 1, 0, 0), _QUADRANT_COLOURS.values(), strict=True)
     points = {
         "x": [topic["attention"] for topic in topics],
         "y": [topic["satisfaction"] for topic in topics],
@@ -112,26 +110,17 @@ def across_years(topics: Sequence[Row], words: Row) -> Chart:
             "cmin": 0.1,
             "cmax": 0.9,
             "opacity": 1,
-            "colorbar": {
-                "thickness": 8,
-                "outlinewidth": 0,
-                "title": {"text": words["satisfaction"], "side": "right"},
-            },
+            "colorbar": {"thickness": 8, "outlinewidth": 0, "title": {"text": words["satisfaction"], "side": "right"}},
         },
     }
     count = max(lanes.values()) + 1
-    axes = {
-        "xaxis": {"dtick": 1, "showgrid": False},
-        "yaxis": {"visible": False, "range": [count - 0.3, -0.5]},
-    }
+    axes = {"xaxis": {"dtick": 1, "showgrid": False}, "yaxis": {"visible": False, "range": [count - 0.3, -0.5]}}
     return chart([lines, dots], height=60 + 72 * count, showlegend=False, **axes)
 
 
 def trend(days: pd.DataFrame, forecast: Sequence[Row], words: Row) -> Chart:
     days = days.assign(day=pd.to_datetime(days.day))
-    grain = (
-        forecast[0]["grain"] if forecast else "month" if days.day.dt.to_period("M").nunique() > 2 else "day"
-    )
+    grain = forecast[0]["grain"] if forecast else "month" if days.day.dt.to_period("M").nunique() > 2 else "day"
     shares, traces = share_series(days, FREQUENCIES[grain]), []
     for name, colour in (("gap", ACCENT), ("positive_share", POSITIVE), ("negative_share", NEGATIVE)):
         line = {
@@ -142,8 +131,7 @@ def trend(days: pd.DataFrame, forecast: Sequence[Row], words: Row) -> Chart:
         }
         observed = shares[name].astype(object).where(shares[name].notna(), None).tolist()
         traces.append(
-            line
-            | {"x": list(shares.index.date), "y": observed, "mode": "lines+markers", "marker": {"size": 4}}
+            line | {"x": list(shares.index.date), "y": observed, "mode": "lines+markers", "marker": {"size": 4}}
         )
         if ahead := [row for row in forecast if row["series"] == name]:
             periods, quiet = [row["period"] for row in ahead], line | {"showlegend": False, "mode": "lines"}
@@ -160,11 +148,7 @@ def trend(days: pd.DataFrame, forecast: Sequence[Row], words: Row) -> Chart:
                     "hoverinfo": "skip",
                 },
                 quiet
-                | {
-                    "x": periods,
-                    "y": [row["forecast"] for row in ahead],
-                    "line": {"color": colour, "dash": "dot"},
-                },
+                | {"x": periods, "y": [row["forecast"] for row in ahead], "line": {"color": colour, "dash": "dot"}},
             ]
     dates = {"type": "date", "tickformat": "%Y-%m" if grain == "month" else "%m-%d", "showgrid": False}
     return chart(traces, xaxis=dates, yaxis={"tickformat": ".0%", "rangemode": "tozero"}, hovermode="x")
@@ -176,8 +160,7 @@ def aspects(rows: pd.DataFrame, words: Row) -> Chart:
         "orientation": "h",
         "x": rows.satisfaction.tolist(),
         "y": [
-            f"{plain(words['aspect_names'].get(row.aspect, row.aspect))} ({row.scored:,}) "
-            for row in rows.itertuples()
+            f"{plain(words['aspect_names'].get(row.aspect, row.aspect))} ({row.scored:,}) " for row in rows.itertuples()
         ],
         "texttemplate": "%{x:.2f}",
         "textposition": "outside",
@@ -187,6 +170,4 @@ def aspects(rows: pd.DataFrame, words: Row) -> Chart:
             "opacity": [1 if scored >= _THIN_ASPECT else 0.4 for scored in rows.scored],
         },
     }
-    return chart(
-        [bars], height=60 + 38 * len(rows), xaxis={"range": [0, 1.08], "gridcolor": RULE}, bargap=0.4
-    )
+    return chart([bars], height=60 + 38 * len(rows), xaxis={"range": [0, 1.08], "gridcolor": RULE}, bargap=0.4)

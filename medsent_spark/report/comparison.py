@@ -20,13 +20,7 @@ def comparison_page(methods: Sequence[Row], lengths: np.ndarray, protocol: str) 
         "marker": {"color": ACCENT},
     }
     confidence = [
-        _line(
-            row,
-            place,
-            "confidence_curve",
-            "accuracy",
-            x=[point["share"] for point in row["confidence_curve"]],
-        )
+        _line(row, place, "confidence_curve", "accuracy", x=[point["share"] for point in row["confidence_curve"]])
         for place, row in enumerate(methods)
     ]
     page = render(
@@ -36,9 +30,7 @@ def comparison_page(methods: Sequence[Row], lengths: np.ndarray, protocol: str) 
         protocol=protocol,
         quantiles={share: int(np.ceil(np.quantile(lengths, share))) for share in (0.5, 0.9, 0.99)},
         lengths=chart([bars], xaxis=_titled("Tokens"), yaxis=_titled("Texts"), bargap=0.05),
-        confidence=chart(
-            confidence, xaxis=_titled("Share of texts passed", ".0%"), yaxis=_titled("Accuracy", ".0%")
-        ),
+        confidence=chart(confidence, xaxis=_titled("Share of texts passed", ".0%"), yaxis=_titled("Accuracy", ".0%")),
         loss=_curves(methods, "loss", ".2f"),
         accuracy=_curves(methods, "accuracy", ".0%"),
     )
@@ -61,20 +53,13 @@ def _curves(methods: Sequence[Row], measure: str, numbers: str) -> Chart | None:
         if row["epochs"]
     ]
     return (
-        chart(
-            traces,
-            xaxis=_titled("Epoch") | {"dtick": 1},
-            yaxis=_titled(measure.title(), numbers),
-            showlegend=True,
-        )
+        chart(traces, xaxis=_titled("Epoch") | {"dtick": 1}, yaxis=_titled(measure.title(), numbers), showlegend=True)
         if traces
         else None
     )
 
 
-def _line(
-    row: Row, place: int, series: str, measure: str, dash: str = "solid", **more: Any
-) -> dict[str, Any]:
+def _line(row: Row, place: int, series: str, measure: str, dash: str = "solid", **more: Any) -> dict[str, Any]:
     style = {"color": PALETTE[place % len(PALETTE)], "dash": dash}
     return {
         "name": row["method"],

@@ -23,9 +23,7 @@ def opinion_page(figures: Mapping[str, pa.Table], language: str) -> str:
     names = sorted({name for table in figures.values() for name in table["collection"].unique().to_pylist()})
     sections = [
         _section(
-            name,
-            {key: table.filter(pc.equal(table["collection"], name)) for key, table in figures.items()},
-            words,
+            name, {key: table.filter(pc.equal(table["collection"], name)) for key, table in figures.items()}, words
         )
         for name in names
     ]
@@ -34,9 +32,7 @@ def opinion_page(figures: Mapping[str, pa.Table], language: str) -> str:
 
 def _section(name: str, figures: Mapping[str, pa.Table], words: Row) -> Row:
     descriptions = {(row["year"], row["topic_id"]): row for row in figures["topics"].to_pylist()}
-    topics = [
-        descriptions[row["year"], row["topic_id"]] | row for row in figures["topic_opinion"].to_pylist()
-    ]
+    topics = [descriptions[row["year"], row["topic_id"]] | row for row in figures["topic_opinion"].to_pylist()]
     years = figures["yearly_sentiment"].to_pylist()
     for year in years:
         year["rows"] = sorted(
@@ -55,17 +51,12 @@ def _section(name: str, figures: Mapping[str, pa.Table], words: Row) -> Row:
         "focus": focus,
         "before": next((year for year in reversed(years) if focus and year["year"] < focus["year"]), None),
         "headline": _headline(focus, words),
-        "across": charts.across_years(topics, words)
-        if len({topic["year"] for topic in topics}) > 1
-        else None,
+        "across": charts.across_years(topics, words) if len({topic["year"] for topic in topics}) > 1 else None,
         "trend": charts.trend(figures["daily_sentiment"].to_pandas(), figures["forecast"].to_pylist(), words)
         if years
         else None,
         "aspects": charts.aspects(aspects, words) if len(aspects) else None,
-        "places": places.groupby("attribute")
-        .head(_PLACES)
-        .sort_values("attribute", kind="stable")
-        .to_dict("records"),
+        "places": places.groupby("attribute").head(_PLACES).sort_values("attribute", kind="stable").to_dict("records"),
         "alerts": [
             alert | {"name": descriptions.get((alert["day"].year, alert["topic_id"]), {}).get("name")}
             for alert in alerts

@@ -45,10 +45,11 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters |= {
+    filters: dict[str, Any] = {
         "percent": lambda value, places=0: "–" if value is None else f"{value:.{places}%}",
         "decimal": lambda value, places=2: "–" if value is None else f"{value:.{places}f}",
         "number": lambda value: f"{value:,.0f}",
     }
+    environment.filters |= filters
     environment.policies["json.dumps_kwargs"] = {"default": str, "ensure_ascii": False}
     return environment

@@ -32,9 +32,7 @@ def _opinions(words: Tagged, polarity: Mapping[str, int]) -> Opinions:
     return found
 
 
-def polarity_matrix(
-    reviews: Sequence[Opinions], features: Sequence[str], polarity: Mapping[str, int]
-) -> np.ndarray:
+def polarity_matrix(reviews: Sequence[Opinions], features: Sequence[str], polarity: Mapping[str, int]) -> np.ndarray:
     """(reviews, features): +1, -1, or 0 where the review is silent or its adjective is not in the lexicon."""
     rows = [[polarity.get(review.get(feature, ""), 0) for feature in features] for review in reviews]
     return np.array(rows, np.float64).reshape(len(reviews), len(features))

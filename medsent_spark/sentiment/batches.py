@@ -29,9 +29,7 @@ def limit_threads(cores: int) -> None:
         torch.set_num_threads(cores)
 
 
-def predict_batches(
-    model: Model, batches: Iterable[Iterable[str | None]], skip_repeats: bool
-) -> Iterator[pa.Table]:
+def predict_batches(model: Model, batches: Iterable[Iterable[str | None]], skip_repeats: bool) -> Iterator[pa.Table]:
     """One table for each batch of raw texts."""
     for texts, sizes in gathered(batches, model.batch_rows):
         yield from in_sizes(once_each(model.predict, texts) if skip_repeats else model.predict(texts), sizes)

@@ -31,9 +31,7 @@ class Bert(nn.Module):
 
     @classmethod
     def from_weights(cls, config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> "Bert":
-        encoder = transformers.AutoModel.from_config(
-            transformers.AutoConfig.for_model(**config), dtype=torch.float32
-        )
+        encoder = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config), dtype=torch.float32)
         bert = cls(encoder, len(weights["output.bias"]))
         bert.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return bert.eval()

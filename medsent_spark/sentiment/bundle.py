@@ -45,15 +45,11 @@ class Bundle:
     def read(cls, path: str | Path | None = None) -> Self:
         folder = SHIPPED if path is None else Path(path)
         if not (folder / _MANIFEST).is_file():
-            raise MedsentError(
-                f"{folder} is not a model: it has no {_MANIFEST}. Give a folder that `train` wrote."
-            )
+            raise MedsentError(f"{folder} is not a model: it has no {_MANIFEST}. Give a folder that `train` wrote.")
         try:
             manifest = json.loads((folder / _MANIFEST).read_bytes())
             if (found := manifest.pop("format")) > FORMAT:
-                raise MedsentError(
-                    f"{folder} has bundle format {found}, newer than {FORMAT}. Upgrade medsent-spark."
-                )
+                raise MedsentError(f"{folder} has bundle format {found}, newer than {FORMAT}. Upgrade medsent-spark.")
             return cls(
                 text=TextSettings.from_json(manifest.pop("text")),
                 vocabulary=json.loads((folder / _VOCABULARY).read_bytes()),
@@ -61,9 +57,7 @@ class Bundle:
                 **manifest,
             )
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise MedsentError(
-                f"The model in {folder} is damaged ({error}). Copy or train it again."
-            ) from error
+            raise MedsentError(f"The model in {folder} is damaged ({error}). Copy or train it again.") from error
 
     def write(self, folder: Path) -> None:
         """The files are written aside first, so a full disk leaves an earlier model whole."""

@@ -25,13 +25,9 @@ class FeatureSet:
 
     def tags(self, segmented: Sequence[str], language: Language) -> list[Tagged]:
         """Tagging is slow, so it is done only for the features that use it."""
-        return (
-            tag(segmented, language) if self.embeddings or "pos" in self.ngrams else [[] for _ in segmented]
-        )
+        return tag(segmented, language) if self.embeddings or "pos" in self.ngrams else [[] for _ in segmented]
 
-    def counter(
-        self, language: Language, vocabulary: Sequence[str] | None = None, min_df: int = 1
-    ) -> CountVectorizer:
+    def counter(self, language: Language, vocabulary: Sequence[str] | None = None, min_df: int = 1) -> CountVectorizer:
         """Counts n-grams in (segmented text, tags) pairs."""
 
         def ngrams(text: tuple[str, Tagged]) -> Iterator[str]:

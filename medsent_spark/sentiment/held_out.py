@@ -39,9 +39,7 @@ class HeldOutErrors:
             own = residuals[sides == side]
             # One more text, wholly misjudged, so that a small lucky sample does not claim certainty.
             post_variance[side] = (own.var() * len(own) + 0.5) / (len(own) + 1)
-            spread = max(
-                _between_sites(own, sites[sides == side]), (_RELATIVE_SPREAD * error) ** 2, _LEAST_SPREAD**2
-            )
+            spread = max(_between_sites(own, sites[sides == side]), (_RELATIVE_SPREAD * error) ** 2, _LEAST_SPREAD**2)
             shared_variance[side] = post_variance[side] / len(own) + spread + own.mean() ** 2
         # A class that was not held out is taken to be rare, and as hard as the hardest that was.
         absent = np.setdiff1d(np.arange(3), present)

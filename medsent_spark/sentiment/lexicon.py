@@ -9,9 +9,9 @@ from medsent_spark.sentiment.classifier import Logits
 
 CLAUSE_ENDS = frozenset(",.;:!?。…~")
 NEGATIONS = frozenset(
-    """不 没 没有 无 非 未 别 不是 不会 不够 不太 不怎么 并不 并非 并未 毫无 毫不 绝不 从不 从未 从没 不再 不能 不要 不算
-    不用 无法 难以 缺乏 很不 太不 也不 都不 not no never n't don't didn't doesn't isn't wasn't weren't can't
-    couldn't won't wouldn't cannot hardly without nor non mai senza né nessun nessuna poco""".split()  # noqa: SIM905
+    """不 没 没有 无 非 未 别 不是 不会 不够 不太 不怎么 并不 并非 并未 毫无 毫不 绝不 从不 从未 从没 不再 不能 不要
+    不算 不用 无法 难以 缺乏 很不 太不 也不 都不 not no never n't don't didn't doesn't isn't wasn't weren't
+    can't couldn't won't wouldn't cannot hardly without nor non mai senza né nessun nessuna poco""".split()  # noqa: SIM905
 )
 _REACH = 4  # tokens over which a negation or a degree word still applies
 _LONGEST_ENTRY = 3  # tokens: the lists hold phrases that a segmenter cuts
@@ -21,9 +21,7 @@ def polar_words(tokens: Sequence[str], polarity: Mapping[str, int], joiner: str)
     """The tokens with their polarity or 0, where a run of tokens that is an entry counts as one."""
     at = 0
     while at < len(tokens):
-        size = next(
-            (n for n in range(_LONGEST_ENTRY, 1, -1) if joiner.join(tokens[at : at + n]) in polarity), 1
-        )
+        size = next((n for n in range(_LONGEST_ENTRY, 1, -1) if joiner.join(tokens[at : at + n]) in polarity), 1)
         word = joiner.join(tokens[at : at + size])
         yield word, polarity.get(word, 0)
         at += size

@@ -77,9 +77,7 @@ class Model:
         polarity = self.bundle.polarity
         columns = [
             pa.array(self.classes).take(pa.array(probabilities.argmax(axis=1), mask=skipped)),
-            pa.array((probabilities * polarity).sum(axis=1), mask=skipped)
-            if polarity
-            else pa.nulls(len(skipped)),
+            pa.array((probabilities * polarity).sum(axis=1), mask=skipped) if polarity else pa.nulls(len(skipped)),
             *(pa.array(column, mask=skipped) for column in probabilities.T),
             reasons,
             truncated,

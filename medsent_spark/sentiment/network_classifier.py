@@ -30,9 +30,7 @@ class NetworkClassifier:
             from medsent_spark.sentiment.networks import Network
             from medsent_spark.sentiment.torch_scorer import TorchScorer
 
-            self.scorer = TorchScorer.on(
-                Network.from_weights(bundle.architecture, self.shape, bundle.weights), device
-            )
+            self.scorer = TorchScorer.on(Network.from_weights(bundle.architecture, self.shape, bundle.weights), device)
 
     def logits(self, segmented: Sequence[str]) -> Logits:
         (texts, unknown), limit = self.vocabulary.encode_and_count(segmented), self.shape.max_tokens

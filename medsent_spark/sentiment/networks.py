@@ -4,6 +4,7 @@ Batches are padded on the right, and padding never reaches a result.
 """
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 import torch
@@ -18,9 +19,7 @@ from medsent_spark.text.token_ids import PADDING
 class Network(nn.Module):
     """Word vectors, an encoder that makes one vector of them, and a linear classifier."""
 
-    def __init__(
-        self, architecture: str, shape: Shape, words: int, classes: int, dropout: float = 0.0
-    ) -> None:
+    def __init__(self, architecture: str, shape: Shape, words: int, classes: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words, shape.embedding, padding_idx=PADDING)
         self.encoder = {
@@ -30,15 +29,13 @@ class Network(nn.Module):
             "ac-bilstm": lambda: AcBiLstm(shape, dropout),
         }[architecture]()
         self.dropout = nn.Dropout(dropout)
-        self.output = nn.Linear(self.encoder.width, classes)
+        self.output = nn.Linear(cast(int, self.encoder.width), classes)
 
     @classmethod
     def from_weights(
         cls, architecture: str, shape: Shape, weights: Mapping[str, np.ndarray], dropout: float = 0.0
     ) -> "Network":
-        network = cls(
-            architecture, shape, len(weights["embedding.weight"]), len(weights["output.bias"]), dropout
-        )
+        network = cls(architecture, shape, len(weights["embedding.weight"]), len(weights["output.bias"]), dropout)
         network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return network.eval()
 
@@ -77,7 +74,7 @@ def _run_padded(lstm: nn.LSTM, inputs: Tensor, lengths: Tensor) -> Tensor:
     start = inputs.new_zeros(1, len(inputs), lstm.hidden_size)
 
     def run(direction: int, sequence: Tensor) -> Tensor:
-        weights = lstm.all_weights[direction]
+        weights = tuple(lstm.all_weights[direction])
         return torch.lstm(sequence, (start, start), weights, True, 1, 0.0, lstm.training, False, True)[0]
 
     if not lstm.bidirectional:
@@ -103,13 +100,9 @@ class PooledConvolution(nn.Module):
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         present = _present(inputs, lengths)
-        before, here, after = functional.pad(self.taps(inputs) * present, (0, 0, 1, 1)).chunk(
-            FILTER_WIDTH, dim=2
-        )
+        before, here, after = functional.pad(self.taps(inputs) * present, (0, 0, 1, 1)).chunk(FILTER_WIDTH, dim=2)
         active = (before[:, :-2] + here[:, 1:-1] + after[:, 2:] + self.bias).relu() * present
-        paired = functional.pad(active, (0, 0, 0, -inputs.shape[1] % POOL_WIDTH)).unflatten(
-            1, (-1, POOL_WIDTH)
-        )
+        paired = functional.pad(active, (0, 0, 0, -inputs.shape[1] % POOL_WIDTH)).unflatten(1, (-1, POOL_WIDTH))
         return paired.amax(dim=2), (lengths + POOL_WIDTH - 1) // POOL_WIDTH
 
 

@@ -25,7 +25,5 @@ class SvmClassifier:
             counts = self._counter.transform(zip(segmented, tagged, strict=True))
             margins += features.weigh(counts, weights["ngram_weights"]) @ weights["ngram_coefficients"]
         if features.embeddings:
-            margins += (
-                mean_vectors(tagged, self._word_rows, weights["vectors"]) @ weights["vector_coefficients"]
-            )
+            margins += mean_vectors(tagged, self._word_rows, weights["vectors"]) @ weights["vector_coefficients"]
         return Logits(margins)

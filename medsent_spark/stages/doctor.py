@@ -2,7 +2,7 @@
 
 import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -17,7 +17,7 @@ from medsent_spark.sentiment.model import Model
 from medsent_spark.settings import Settings
 from medsent_spark.warehouse.database import Database
 
-_WORKER_REMEDY = "Install the same medsent-spark and Python on every worker, or ship the archive of `make dist`, and set PYSPARK_PYTHON."
+_WORKER_REMEDY = "Install the same Python and medsent-spark on every worker, or use the archive of `make dist`."
 
 
 def checks(lake: Lake | None, settings: Settings) -> dict[str, dict[str, Any]]:
@@ -46,29 +46,21 @@ def _delta_loads(settings: Settings, s3: bool) -> str:
         spark.sql("describe history delta.`/no/such/table`").collect()
     except Exception as error:
         if "DELTA_" not in str(error) and "PATH_NOT_FOUND" not in str(error):
-            raise MedsentError(
-                'Delta\'s JARs are not loaded. Give spark-submit --jars "$(medsent jars)".'
-            ) from error
+            raise MedsentError('Delta\'s JARs are not loaded. Give spark-submit --jars "$(medsent jars)".') from error
     return f"Spark {spark.version} with Delta {version('delta-spark')}"
 
 
 def _worker_python(settings: Settings, s3: bool) -> str:
-    def describe(_: Iterator[int]) -> list[str]:
-        return [
-            f"Python {sys.version_info.major}.{sys.version_info.minor}, medsent-spark {version('medsent-spark')}"
-        ]
+    def describe(_: Iterable[int]) -> list[str]:
+        return [f"Python {sys.version_info.major}.{sys.version_info.minor}, medsent-spark {version('medsent-spark')}"]
 
     context, own = spark_session(settings.spark, s3).sparkContext, describe(iter(()))
     try:
-        found = sorted(
-            set(context.range(0, numSlices=context.defaultParallelism).mapPartitions(describe).collect())
-        )
+        found = sorted(set(context.range(0, numSlices=context.defaultParallelism).mapPartitions(describe).collect()))
     except Exception as error:
         raise MedsentError(f"A worker's Python cannot run medsent. {_WORKER_REMEDY}") from error
     if found != own:
-        raise MedsentError(
-            f"The workers have {' and '.join(found)}, and the driver {own[0]}. {_WORKER_REMEDY}"
-        )
+        raise MedsentError(f"The workers have {' and '.join(found)}, and the driver {own[0]}. {_WORKER_REMEDY}")
     return own[0]
 
 
@@ -95,9 +87,7 @@ def _lake(lake: Lake | None, settings: Settings) -> str:
         lake.filesystem.pipe_file(probe, b"")
         lake.filesystem.rm_file(probe)
     except OSError as error:
-        raise MedsentError(
-            f"{lake.root} cannot be written to ({error}). Check its path and permissions."
-        ) from error
+        raise MedsentError(f"{lake.root} cannot be written to ({error}). Check its path and permissions.") from error
     found = [table for table in tables.ALL if lake.delta(table)]
     if tables.POSTS in found:
         open_posts(lake, settings)

@@ -8,9 +8,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medsent_spark.lake import tables
-from medsent_spark.lake.opening import open_posts
 from medsent_spark.lake.changes import remove_posts
 from medsent_spark.lake.lake import Lake
+from medsent_spark.lake.opening import open_posts
 from medsent_spark.lake.topic_store import Row, fields_of, model_of
 from medsent_spark.readers.erasures import post_digest
 from medsent_spark.readers.identity import keyed_hash, stated_id
@@ -24,9 +24,7 @@ def erase(lake: Lake, settings: Settings, post_ids: Sequence[str], authors: Sequ
     ids = sorted({*post_ids, *(stated_id(given, may_be_bid=True) for given in post_ids)})
     hashes = [keyed_hash(key, author.strip().removeprefix("@")) for author in authors]
     posts = lake.read(tables.POSTS)
-    is_doomed = (
-        F.col("post_id").isin(ids) | F.col("author_hash").isin(hashes) | F.col("nickname_hash").isin(hashes)
-    )
+    is_doomed = F.col("post_id").isin(ids) | F.col("author_hash").isin(hashes) | F.col("nickname_hash").isin(hashes)
     doomed = posts.where(is_doomed)
     found = doomed.select("post_id", "text", "tokens").collect()
     gone = {*ids, *(post.post_id for post in found)}
@@ -36,9 +34,7 @@ def erase(lake: Lake, settings: Settings, post_ids: Sequence[str], authors: Sequ
     recorded = set(lake.rows(tables.ERASED)["digest"].to_pylist())
     digests = {*hashes, *(post_digest(key, post_id) for post_id in gone)} - recorded
     lake.put(
-        tables.ERASED,
-        [{"digest": digest, "erased_at": datetime.now(UTC)} for digest in sorted(digests)],
-        append=True,
+        tables.ERASED, [{"digest": digest, "erased_at": datetime.now(UTC)} for digest in sorted(digests)], append=True
     )
     if found:
         words = {word for post in found for word in post.tokens.split()}
@@ -62,9 +58,7 @@ def _scrub_topic_models(lake: Lake, gone: Collection[str], words: set[str], rema
     """Drop the erased posts from the examples, and from the vocabularies any word that only they used."""
     rows = lake.records(tables.TOPIC_MODELS)
     suspects = words & {word for row in rows for word in row["words"]}
-    used = remaining.select(F.explode(F.split("tokens", " ")).alias("word")).where(
-        F.col("word").isin(sorted(suspects))
-    )
+    used = remaining.select(F.explode(F.split("tokens", " ")).alias("word")).where(F.col("word").isin(sorted(suspects)))
     orphans = suspects - {word for (word,) in used.distinct().collect()}
     lake.put(tables.TOPIC_MODELS, [_scrubbed(row, gone, orphans) for row in rows])
 
@@ -72,7 +66,6 @@ def _scrub_topic_models(lake: Lake, gone: Collection[str], words: set[str], rema
 def _scrubbed(row: Row, gone: Collection[str], words: set[str]) -> Row:
     kept = [place for place, post_id in enumerate(row["example_post_ids"]) if post_id not in gone]
     examples = {
-        name: [row[name][place] for place in kept]
-        for name in ("example_topics", "example_post_ids", "example_texts")
+        name: [row[name][place] for place in kept] for name in ("example_topics", "example_post_ids", "example_texts")
     }
     return row | examples | fields_of(model_of(row).without(words))

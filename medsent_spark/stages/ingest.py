@@ -7,9 +7,9 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from medsent_spark.errors import MedsentError
-from medsent_spark.lake.opening import open_posts
 from medsent_spark.lake.changes import PostsState, next_batch
 from medsent_spark.lake.lake import Lake
+from medsent_spark.lake.opening import open_posts
 from medsent_spark.lake.tables import ERASED, FILES
 from medsent_spark.readers.gate import objection
 from medsent_spark.readers.ledger import HELD, READ, SKIPPED, UNREADABLE, Entry, Task
@@ -35,9 +35,7 @@ def ingest(
     key, ledger = open_posts(lake, settings), _ledger(lake, settings.collection)
     if not sources and not ledger:
         raise MedsentError("The input holds no files.")
-    tasks = [
-        Task(source, settings.read_options(source.path), ledger.get(source.path), days) for source in sources
-    ]
+    tasks = [Task(source, settings.read_options(source.path), ledger.get(source.path), days) for source in sources]
     due = [task for task in tasks if task.is_due]
     text, state = settings.text.resolved(), PostsState.of(lake)
     preparation = f"{text.version}-{settings.relevance.digest}"
@@ -73,32 +71,22 @@ def _ingest_batch(
     fully_read = {
         entry.digest: entry.path
         for entry in ledger.values()
-        if entry.status == READ
-        and entry.digest
-        and not (entry.has_rejects or entry.needs_crawl_date or entry.window)
+        if entry.status == READ and entry.digest and not (entry.has_rejects or entry.needs_crawl_date or entry.window)
     }
     erased = set(lake.rows(ERASED)["digest"].to_pylist())
     rows = intake.parsed(lake.spark, due, key, fully_read, erased).persist(StorageLevel.DISK_ONLY)
     try:
         entries, rejects = intake.entries(rows), rows.where("reason is not null")
-        reasons = (
-            dict(sorted(rejects.groupBy("reason").count().collect()))
-            if any(e.rejected for e in entries)
-            else {}
-        )
+        reasons = intake.reasons(rejects) if any(entry.rejected for entry in entries) else {}
         has_history = any(ledger[path].status == READ for path in ledger)
-        refusal = (
-            None if max_reject_share is None else objection(entries, reasons, max_reject_share, has_history)
-        )
+        refusal = None if max_reject_share is None else objection(entries, reasons, max_reject_share, has_history)
         if not refusal:
             writer.withdraw(entries)
         batch, accounted = next_batch(lake), lake.state(FILES).get("accounted", 0)
         writer.replace_rejects(rejects, entries, batch)
         if refusal:
             _record(lake, writer.collection, [_held(entry) for entry in entries], batch, accounted, {})
-            raise MedsentError(
-                f"{refusal}\nNo post was taken in. Fix the cause, or run again with --accept-rejects."
-            )
+            raise MedsentError(f"{refusal}\nNo post was taken in. Fix the cause, or run again with --accept-rejects.")
         counts = {}
         if any(entry.kept for entry in entries):
             writer.add(rows.where("post_id is not null"), batch)
@@ -112,10 +100,9 @@ def _ingest_batch(
 def _ledger(lake: Lake, collection: str) -> dict[str, Entry]:
     """Each file's latest entry."""
     names = [field.name for field in fields(Entry) if field.name in FILES.schema.names]
-    rows = lake.frame(FILES).query("collection == @collection").drop_duplicates("path", keep="last")
-    return {
-        row["path"]: Entry(**{**row, "header": list(row["header"])}) for row in rows[names].to_dict("records")
-    }
+    files = lake.frame(FILES)
+    rows = files[files.collection == collection].drop_duplicates("path", keep="last")
+    return {row["path"]: Entry(**{**row, "header": list(row["header"])}) for row in rows[names].to_dict("records")}
 
 
 def _held(entry: Entry) -> Entry:
@@ -123,12 +110,7 @@ def _held(entry: Entry) -> Entry:
 
 
 def _record(
-    lake: Lake,
-    collection: str,
-    entries: list[Entry],
-    batch: int,
-    accounted: int,
-    counts: dict[str, tuple[int, int]],
+    lake: Lake, collection: str, entries: list[Entry], batch: int, accounted: int, counts: dict[str, tuple[int, int]]
 ) -> list[dict[str, Any]]:
     rows = []
     for entry in entries:
@@ -141,9 +123,7 @@ def _record(
         }
         # A note's later lines quote the file, which is for the terminal only.
         rows.append(
-            asdict(entry)
-            | account
-            | {"collection": collection, "batch": batch, "note": entry.note.partition("\n")[0]}
+            asdict(entry) | account | {"collection": collection, "batch": batch, "note": entry.note.partition("\n")[0]}
         )
     lake.put(FILES, rows, {"batch": batch, "accounted": accounted}, append=True)
     return rows
@@ -151,15 +131,14 @@ def _record(
 
 def _summary(rows: list[dict[str, Any]], unchanged: int, reasons: dict[str, int]) -> dict[str, Any]:
     notes = [
-        f"{row['path']}: {row['note']}"
-        for row in rows
-        if row["note"] and row["status"] in (READ, SKIPPED, UNREADABLE)
+        f"{row['path']}: {row['note']}" for row in rows if row["note"] and row["status"] in (READ, SKIPPED, UNREADABLE)
     ]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more notes are in the files table."]
     if undated := sum(row["needs_crawl_date"] for row in rows):
         notes.append(
-            f"{undated} of the files have dates such as 昨天 or 1月5日. Those posts are undated until you give --crawl-date."
+            f"{undated} of the files have dates such as 昨天 or 1月5日. "
+            "Those posts are undated until you give --crawl-date."
         )
     return {
         "files": dict(Counter(row["status"] for row in rows), unchanged=unchanged),

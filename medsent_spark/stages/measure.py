@@ -12,16 +12,7 @@ import pandas as pd
 from medsent_spark.lake import models
 from medsent_spark.lake.joined import Seen, Stale, judged_posts
 from medsent_spark.lake.lake import Lake
-from medsent_spark.lake.tables import (
-    ALERTS,
-    FIGURES,
-    LABELS,
-    TALLIES,
-    TOPIC_MODELS,
-    TOPIC_NAMES,
-    TOPIC_OPINION,
-    TOPICS,
-)
+from medsent_spark.lake.tables import ALERTS, FIGURES, LABELS, TALLIES, TOPIC_MODELS, TOPIC_NAMES, TOPIC_OPINION, TOPICS
 from medsent_spark.lake.topic_store import year_of
 from medsent_spark.opinion.figures import Evidence, figures
 from medsent_spark.settings import Settings
@@ -118,12 +109,10 @@ def _explained(lake: Lake, alerts: pd.DataFrame, known: pd.DataFrame, seen: Seen
         ):
             counts = posts_by_word(posts.tokens)
             words = sorted(content_words(counts), key=lambda word: (-counts[word], word))[:_ALERT_WORDS]
-            typical = posts.assign(
-                hits=[len(set(words) & set(tokens.split())) for tokens in posts.tokens]
-            ).nlargest(_ALERT_POSTS, "hits")
-            for column, value in zip(
-                behind, (words, typical.post_id.tolist(), typical.text.tolist()), strict=True
-            ):
+            typical = posts.assign(hits=[len(set(words) & set(tokens.split())) for tokens in posts.tokens]).nlargest(
+                _ALERT_POSTS, "hits"
+            )
+            for column, value in zip(behind, (words, typical.post_id.tolist(), typical.text.tolist()), strict=True):
                 alerts.at[alert, column] = value
     return alerts
 

@@ -43,9 +43,7 @@ def publish(lake: Lake, settings: Settings) -> dict[str, Any]:
             if seen != Seen(**lake.state(TALLIES)):
                 raise MedsentError("The figures are behind the posts. Run `medsent measure` first.")
             stale = seen.stale_since(Seen(**before.get("posts") or {}), lake).condition
-            posts = stack.enter_context(
-                _post_rows(judged_posts(lake, seen.model_version, stale), database, settings)
-            )
+            posts = stack.enter_context(_post_rows(judged_posts(lake, seen.model_version, stale), database, settings))
         database.publish(star(read_figures(lake)), state, stale, posts)
     return {"changed": True, "warehouse": name}
 
@@ -62,9 +60,7 @@ def export(lake: Lake, settings: Settings, output: Path, with_posts: bool) -> di
     if output.suffix.lower() == ".xlsx":
         write_workbook(output, tables)
     elif output.suffix.lower() in (".csv", ".xls"):
-        raise MedsentError(
-            f"{output} cannot hold several tables. Name an .xlsx file, or a folder for Parquet."
-        )
+        raise MedsentError(f"{output} cannot hold several tables. Name an .xlsx file, or a folder for Parquet.")
     else:
         for name, batches in tables.items():
             write_rows(output / f"{name}.parquet", batches)
@@ -107,10 +103,7 @@ def _on_the_driver(posts: "DataFrame") -> Iterator[pa.RecordBatch]:
     """A partition at a time, as Arrow, for the targets that are one file."""
 
     def serialized(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return (
-            pa.record_batch({"batch": [batch.cast(POST_SCHEMA).serialize().to_pybytes()]})
-            for batch in batches
-        )
+        return (pa.record_batch({"batch": [batch.cast(POST_SCHEMA).serialize().to_pybytes()]}) for batch in batches)
 
     parts = posts.select(POST_SCHEMA.names).mapInArrow(serialized, "batch binary").toLocalIterator()
     return (pa.ipc.read_record_batch(bytes(part.batch), POST_SCHEMA) for part in parts)

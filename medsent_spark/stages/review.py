@@ -29,16 +29,13 @@ def export_review(
 
     seen, stored = Seen.latest(lake), lake.records(LABELS)
     posts = judged_posts(lake, seen.model_version, "true" if year is None else f"year = {year}")
-    posts = posts.where("excluded is null and score is not null").where(
-        F.col("collection") == settings.collection
-    )
+    posts = posts.where("excluded is null and score is not null").where(F.col("collection") == settings.collection)
     # Hashing gives one fixed random order, so a larger audit extends a smaller one. Audit posts stay out
     # of the queue, whose labels may be trained on.
     done = [
         row["post_id"]
         for row in stored
-        if row["collection"] == settings.collection
-        and (row["label"] if row["kind"] == kind else kind != AUDIT)
+        if row["collection"] == settings.collection and (row["label"] if row["kind"] == kind else kind != AUDIT)
     ]
     order = [F.xxhash64("post_id")] if kind == AUDIT else [F.col("confidence"), F.col("post_id")]
     chosen = (
@@ -65,9 +62,7 @@ def export_review(
         "text": [post.text for post in chosen],
     }
     write_rows(
-        output,
-        [pa.table(sheet, pa.schema((name, pa.string()) for name in sheet))],
-        choices={"label": SENTIMENTS},
+        output, [pa.table(sheet, pa.schema((name, pa.string()) for name in sheet))], choices={"label": SENTIMENTS}
     )
     lake.put(LABELS, list({_key(row): row for row in (*stored, *drawn)}.values()))
     return {"posts": len(chosen), "output": str(output)}
@@ -81,27 +76,21 @@ def import_review(lake: Lake, settings: Settings, inputs: Sequence[str]) -> dict
         if isinstance(item, Reject):
             raise MedsentError(f"{source.path}, line {item.line}: {item.reason}. No label was taken.")
         cells = {
-            name.strip().lower(): str(cell).strip()
-            for name, cell in zip(item[0].header, item[0].cells, strict=False)
+            name.strip().lower(): str(cell).strip() for name, cell in zip(item[0].header, item[0].cells, strict=False)
         }
         where, label = f"{source.path}, line {item[0].line}", class_name(value(*item, "label"))
         row = stored.get(
-            (
-                settings.collection,
-                cells.get("post", "").removeprefix(_ID_PREFIX),
-                cells.get("review_kind", "").lower(),
-            )
+            (settings.collection, cells.get("post", "").removeprefix(_ID_PREFIX), cells.get("review_kind", "").lower())
         )
         if not label:
             blank += 1
         elif row is None:
             raise MedsentError(
-                f"{where}: `review export` did not draw this post from this collection, or it was erased. No label was taken."
+                f"{where}: `review export` did not draw this post from this collection, or it was erased. "
+                "No label was taken."
             )
         elif not (worth := polarity_of([label], {})):
-            raise MedsentError(
-                f"{where}: the label {label[:24]!r} is not {', '.join(SENTIMENTS)}. No label was taken."
-            )
+            raise MedsentError(f"{where}: the label {label[:24]!r} is not {', '.join(SENTIMENTS)}. No label was taken.")
         else:
             row.update(label=SENTIMENTS[round(2 * worth[0])], truth=worth[0])
             taken += 1

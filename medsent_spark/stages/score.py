@@ -26,7 +26,7 @@ def score(lake: Lake, settings: Settings) -> dict[str, Any]:
     watermark = done.get("batch", 0) if done.get("aspects") == aspects else 0
     if watermark == posts.batch:
         return {"model_version": version, "posts": 0}
-    if settings.model.device != "auto" and lake.spark.sparkContext.master.startswith("local"):
+    if settings.model.device != "auto" and str(lake.spark.sparkContext.master).startswith("local"):
         resolve_device(settings.model.device)  # a plain message now, and not a stack trace from a task
     due = lake.read(POSTS).where(f"batch > {watermark}")
     rows = _scored(due, models.stored_bundle(lake, version), settings)
@@ -73,8 +73,6 @@ def _scored(posts: "DataFrame", bundle: Bundle, settings: Settings) -> "DataFram
 
     # Stored tokens are reused when they are the model's own. Only otherwise is the text sent.
     reusable = F.col("tokenizer_version") == bundle.text.version
-    judgement = judged.asNondeterministic()(
-        F.when(reusable, F.col("tokens")), F.when(~reusable, F.col("text"))
-    )
+    judgement = judged.asNondeterministic()(F.when(reusable, F.col("tokens")), F.when(~reusable, F.col("text")))
     versions = {"model_version": F.lit(bundle.version), "tokenizer_version": F.lit(bundle.text.version)}
     return posts.withColumn("judgement", judgement).withColumns(versions).select("*", "judgement.*")

@@ -30,18 +30,14 @@ def status(lake: Lake) -> dict[str, Any]:
         _drift(tallies[tallies.dimension == TOPIC]),
     )
     stuck = latest_files[latest_files.status.isin([HELD, UNREADABLE])]
-    notes = (
-        [f"{len(stuck)} files are held or unreadable, such as {stuck.path.iloc[0]}."] if len(stuck) else []
-    )
+    notes = [f"{len(stuck)} files are held or unreadable, such as {stuck.path.iloc[0]}."] if len(stuck) else []
     return {
         "model_version": version,
         "posts": _row_count(lake, tables.POSTS),
         "freshness": {
             "newest_post": _text(tallies.day[tallies.dimension != ASPECT].dropna().max()),
             "last_success": _text(runs.started_at[runs.succeeded].max()),
-            "last_run": runs.tail(1)[["command", "succeeded", "error"]].to_dict("records")[0]
-            if len(runs)
-            else None,
+            "last_run": runs.tail(1)[["command", "succeeded", "error"]].to_dict("records")[0] if len(runs) else None,
         },
         "backlog": {
             stage: {
@@ -53,11 +49,7 @@ def status(lake: Lake) -> dict[str, Any]:
         "rejects": {"records": _row_count(lake, tables.REJECTED), "held_files": len(stuck)},
         "drift": drift,
         "notes": notes
-        + (
-            ["The latest batch has drifted from those before it. Audit a sample."]
-            if drift.get("has_drifted")
-            else []
-        ),
+        + (["The latest batch has drifted from those before it. Audit a sample."] if drift.get("has_drifted") else []),
     }
 
 
@@ -68,8 +60,7 @@ def _drift(tallies: pd.DataFrame) -> dict[str, Any]:
         return {}
     latest, before = batches.iloc[-1], batches.iloc[-1 - _BASELINE_BATCHES : -1].sum()
     score, unknown = (
-        [float(part[name] / part.scored / UNIT) for part in (latest, before)]
-        for name in ("score_sum", "unknown_sum")
+        [float(part[name] / part.scored / UNIT) for part in (latest, before)] for name in ("score_sum", "unknown_sum")
     )
     is_far = abs(score[0] - score[1]) > _SCORE_DRIFT or unknown[0] - unknown[1] > _UNKNOWN_DRIFT
     return {

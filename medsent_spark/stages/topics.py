@@ -60,20 +60,14 @@ def topics(lake: Lake, settings: Settings, refit: Refit | None = None) -> dict[s
     written = write_derived(
         lake, POST_TOPICS, assigned, state, 0 if remodelled else watermark, lake.is_empty(POST_TOPICS)
     )
-    return {
-        "posts": written,
-        "fitted": sorted(map(year_key, fitted)),
-        "notes": _notes(sizes, rows, settings.topics),
-    }
+    return {"posts": written, "fitted": sorted(map(year_key, fitted)), "notes": _notes(sizes, rows, settings.topics)}
 
 
 def name_topic(lake: Lake, collection: str, year: int, topic_id: int, name: str) -> None:
     """The name stays with the topic through refits. An empty name brings the default back."""
     row = serving(latest_rows(lake), (collection, year))
     if row is None or topic_id not in row["topic_ids"]:
-        raise MedsentError(
-            f"{year} has no topic {topic_id} in the collection {collection!r}. See the topics table."
-        )
+        raise MedsentError(f"{year} has no topic {topic_id} in the collection {collection!r}. See the topics table.")
     key = {"collection": collection, "year": year, "topic_id": topic_id}
     others = [named for named in lake.records(TOPIC_NAMES) if not key.items() <= named.items()]
     lake.put(TOPIC_NAMES, [*others, *([key | {"name": name}] if name else [])])
@@ -83,18 +77,14 @@ def _plans(
     sizes: Mapping[Year, int], rows: Mapping[Year, Row], settings: Settings, refit: Refit
 ) -> dict[Year, tuple[Row | None, bool]]:
     options, plans = settings.topics, {}
-    if missing := set(refit.years) - {
-        year for collection, year in sizes if collection == settings.collection
-    }:
+    if missing := set(refit.years) - {year for collection, year in sizes if collection == settings.collection}:
         raise MedsentError(f"The collection {settings.collection!r} has no posts in {min(missing)} to refit.")
     for year, size in sorted(sizes.items(), key=lambda item: (-item[1], item[0])):
         own, is_open = rows.get(year), _is_open(year, sizes)
         is_asked = year[0] == settings.collection and (
             refit.every_year or year[1] in refit.years or (refit.open_year and is_open)
         )
-        has_grown = (
-            own is not None and is_open and has_outgrown(size, own["year_posts"], options.refit_growth)
-        )
+        has_grown = own is not None and is_open and has_outgrown(size, own["year_posts"], options.refit_growth)
         if size >= options.min_posts and (own is None or is_asked or has_grown):
             # Another number of topics cannot start from the old model, but those that persist keep their ids.
             plans[year] = (serving(rows, year), own is not None and own["settings"] == str(options.count))
@@ -107,11 +97,7 @@ def _is_open(year: Year, sizes: Mapping[Year, int]) -> bool:
 
 
 def _store(
-    lake: Lake,
-    fitted: Mapping[Year, Row],
-    rows: Mapping[Year, Row],
-    sizes: Mapping[Year, int],
-    options: Topics,
+    lake: Lake, fitted: Mapping[Year, Row], rows: Mapping[Year, Row], sizes: Mapping[Year, int], options: Topics
 ) -> dict[Year, Row]:
     stored = {
         year: fields
@@ -135,10 +121,9 @@ def _notes(sizes: Mapping[Year, int], rows: Mapping[Year, Row], options: Topics)
         if year not in rows:
             outcome = f"it borrows those of {row['year']}" if row else "it has none"
             notes.append(f"{name} is too thin for topics of its own ({size:,} posts), so {outcome}.")
-        elif (
-            row and not _is_open(year, sizes) and has_outgrown(size, row["year_posts"], options.refit_growth)
-        ):
+        elif row and not _is_open(year, sizes) and has_outgrown(size, row["year_posts"], options.refit_growth):
             notes.append(
-                f"{name} is closed, but has grown from {row['year_posts']:,} posts to {size:,}. Consider `topics --refit {year[1]}`."
+                f"{name} is closed, but has grown from {row['year_posts']:,} posts to {size:,}. "
+                f"Consider `topics --refit {year[1]}`."
             )
     return notes

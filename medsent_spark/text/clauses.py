@@ -16,9 +16,7 @@ _SHORTEST_VERDICT = 3  # characters besides the mention; 态度， alone leans o
 
 class AspectFinder:
     def __init__(self, aspects: Aspects) -> None:
-        self._patterns = {
-            name: re.compile("|".join(map(_folded, patterns))) for name, patterns in aspects if patterns
-        }
+        self._patterns = {name: re.compile("|".join(map(_folded, patterns))) for name, patterns in aspects if patterns}
         self._any = re.compile("|".join(pattern.pattern for pattern in self._patterns.values()) or "(?!)")
 
     def clauses(self, segmented: str) -> Iterator[tuple[str, str]]:

@@ -48,9 +48,7 @@ _MARKUP_RULES, _NOISE_RULES = (
     for rules in (_MARKUP, _NOISE)
 )
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
-_READ_MORE = re.compile(
-    r"(?:\.{3}|…)?\s?展开(?:全文)?c(?![a-z])|(?:\.{3}|…)\s?(?:展开)?全文(?=[\s?]*$)|展开全文\s*$"
-)
+_READ_MORE = re.compile(r"(?:\.{3}|…)?\s?展开(?:全文)?c(?![a-z])|(?:\.{3}|…)\s?(?:展开)?全文(?=[\s?]*$)|展开全文\s*$")
 _CHAIN_LINK = re.compile(rf"//\s?@(?:{NAME}{{1,30}}\s?[:：]|{NAME}{{0,30}}(?!\S))")
 _SPIDER_REPOST = re.compile(r"(?s)\s*转发理由[:：](.*?)\s*原始用户[:：].*?转发内容[:：](.*)")
 _REPOST_BOILERPLATE = re.compile(r"(?i)(?:转发微博|轉發微博|快转微博|转发|轉發|repost)[。.]?")

@@ -18,9 +18,7 @@ def encoding_of(sample: bytes) -> str:
     lines = [line for line in sample.splitlines() if not line.isascii()]
     guess = _detect(sample)
     if guess["confidence"] < 0.05:
-        guess = max(
-            [guess, *(_detect(b"\n".join(lines[part::8])) for part in range(min(8, len(lines))))], key=_trust
-        )
+        guess = max([guess, *(_detect(b"\n".join(lines[part::8])) for part in range(min(8, len(lines))))], key=_trust)
     # Windows writes Big5 as code page 950, and chardet's names for both are those of the standards.
     return {"big5hkscs": "cp950", None: "utf-8"}.get(guess["encoding"], guess["encoding"] or "utf-8")
 

@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def fold(texts: list[str]) -> list[str]:
     joined = "".join(texts).encode("utf-32-le", "surrogatepass")
     folded = _table().take(np.frombuffer(joined, np.uint32)).tobytes().decode("utf-32-le")
     ends = np.cumsum([0, *map(len, texts)]).tolist()
-    return [folded[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+    return [folded[start:end] for start, end in pairwise(ends)]
 
 
 @functools.cache

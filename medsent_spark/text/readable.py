@@ -12,21 +12,14 @@ _HAN = re.compile(r"[\u3400-\u9fff]")
 _LATIN_WORD = re.compile(r"[a-zA-Zà-ÿ]{2,}")
 _OTHER_SCRIPT = re.compile(r"[\u0400-\u0e7f\u3041-\u30fa\uac00-\ud7a3]")  # Cyrillic to Thai, kana, hangul
 _SURELY_CHINESE = re.compile(r"[^a-zA-Z\u0400-\u0e7f\u3041-\u30fa\uac00-\ud7a3]*")
-_CHINESE_LATIN = re.compile(
-    r"\[\w+\]|(?a:\b[b-df-hj-np-tv-xz]+\b)"
-)  # emoticons, and pinyin initials such as tql
-_LOANWORDS = frozenset(
-    ("ok", "good", "nice", "great", "very", "happy", "bad", "wow", "yes", "no", "qq", "orz", "xd")
-)
+_CHINESE_LATIN = re.compile(r"\[\w+\]|(?a:\b[b-df-hj-np-tv-xz]+\b)")  # emoticons, and pinyin initials such as tql
+_LOANWORDS = frozenset(("ok", "good", "nice", "great", "very", "happy", "bad", "wow", "yes", "no", "qq", "orz", "xd"))
 
 
 def unreadable_reasons(segmented: Iterable[str], language: Language) -> list[str | None]:
     """For each text, why it cannot be scored, or None."""
     is_foreign = _is_not_chinese if language == "zh" else lambda text: _is_not(language, text)
-    return [
-        NO_WORDS if not has_words(text) else OTHER_LANGUAGE if is_foreign(text) else None
-        for text in segmented
-    ]
+    return [NO_WORDS if not has_words(text) else OTHER_LANGUAGE if is_foreign(text) else None for text in segmented]
 
 
 def has_words(text: str) -> bool:
@@ -57,6 +50,5 @@ def _is_not(language: Language, text: str) -> bool:
     known = in_target_language(sample, language)
     rivals = {"en", "it"} - {language}
     return known < 0.75 and (
-        (known < 0.4 and len(latin) >= 6)
-        or any(in_target_language(sample, rival) > known + 0.25 for rival in rivals)
+        (known < 0.4 and len(latin) >= 6) or any(in_target_language(sample, rival) > known + 0.25 for rival in rivals)
     )

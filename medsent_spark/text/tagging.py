@@ -19,11 +19,7 @@ _APERTIUM_RESERVED = re.compile(r"[][\\/^$@<>{}\0]")
 
 
 def tag(segmented: Sequence[str], language: Language) -> list[Tagged]:
-    return (
-        [_tag_chinese(text) for text in segmented]
-        if language == "zh"
-        else _tag_with_apertium(segmented, language)
-    )
+    return [_tag_chinese(text) for text in segmented] if language == "zh" else _tag_with_apertium(segmented, language)
 
 
 def _tag_chinese(segmented: str) -> Tagged:

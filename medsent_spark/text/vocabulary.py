@@ -84,9 +84,7 @@ def _hash_table(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _look_up(
-    data: np.ndarray, bounds: np.ndarray, slots: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _look_up(data: np.ndarray, bounds: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     unknown = np.zeros(len(bounds) - 1)
     ids = np.empty(len(data), np.int32)
     offsets = np.zeros(len(bounds), np.int64)

@@ -13,9 +13,7 @@ from medsent_spark.text.vocabulary import RESERVED, Vocabulary
 
 _STOP_WORDS = frozenset(Path(__file__).with_name("stop_words.txt").read_text("utf-8").split())
 _CONTENT_WORD = re.compile(r"[\u3400-\u9fff]{2,}|[a-zà-ÿ][a-zà-ÿ-]{2,}\d{0,2}")
-_PLATFORM = re.compile(
-    "微博|超话|秒拍|全文|链接"
-)  # also inside the words that a segmenter makes up around them
+_PLATFORM = re.compile("微博|超话|秒拍|全文|链接")  # also inside the words that a segmenter makes up around them
 # jieba's tags for conjunctions, adverbs, numerals, prepositions, pronouns, particles and the like.
 _FUNCTION_TAGS = frozenset("cdefmopqrtuy")
 _MOST_WORDS = 10_000
@@ -27,9 +25,7 @@ def content_words(words: Iterable[str], stop_words: Sequence[str] = ()) -> list[
 
     stop = _STOP_WORDS | set(fold(list(stop_words)))
     candidates = [
-        word
-        for word in words
-        if word not in stop and _CONTENT_WORD.fullmatch(word) and not _PLATFORM.search(word)
+        word for word in words if word not in stop and _CONTENT_WORD.fullmatch(word) and not _PLATFORM.search(word)
     ]
     return [
         word
@@ -65,9 +61,7 @@ class WordCounter:
         """(posts, words). A word counts once a post, so that one which a post repeats cannot found a topic."""
         texts = self._vocabulary.encode(segmented)
         shape = (len(texts), len(self._vocabulary))
-        matrix = sparse.csr_matrix((np.ones(len(texts.ids)), texts.ids, texts.offsets), shape)[
-            :, len(RESERVED) :
-        ]
+        matrix = sparse.csr_matrix((np.ones(len(texts.ids)), texts.ids, texts.offsets), shape)[:, len(RESERVED) :]
         matrix.sum_duplicates()
         matrix.data[:] = 1
         return matrix

@@ -40,9 +40,7 @@ def fit_topics(
 
     if before and warm:
         most = _MOST_ADDED + (_CANDIDATE_COUNTS[-1] if settings.count == "auto" else settings.count)
-        fitted = model(
-            _refit(matrix, before.counts_over(words) * len(segmented) / before.sample_posts, before, most)
-        )
+        fitted = model(_refit(matrix, before.counts_over(words) * len(segmented) / before.sample_posts, before, most))
     elif settings.count == "auto":
         most = max(2, min(len(segmented) // _POSTS_PER_TOPIC, len(words) // _WORDS_PER_TOPIC))
         candidates = [model(_fit(matrix, count)) for count in _CANDIDATE_COUNTS if count <= most]
@@ -83,9 +81,7 @@ def _fit(matrix: sparse.csr_matrix, count: int) -> np.ndarray:
     return counts[np.argsort(-counts.sum(axis=1), kind="stable")]
 
 
-def _refit(
-    matrix: sparse.csr_matrix, expected: np.ndarray, before: TopicModel, most_topics: int
-) -> np.ndarray:
+def _refit(matrix: sparse.csr_matrix, expected: np.ndarray, before: TopicModel, most_topics: int) -> np.ndarray:
     """`expected` is the old model's counts, scaled to this sample."""
     posts, uses = matrix.shape[0], np.asarray(matrix.sum(axis=0)).ravel()
     # A word that the old model lacks was at most just too rare for it.

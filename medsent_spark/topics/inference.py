@@ -14,9 +14,7 @@ def infer(matrix: sparse.csr_matrix, word_weights: np.ndarray, alpha: float) -> 
 
     `word_weights` is (topics, words): the exponential of the expected log probability.
     """
-    gamma, counts = _infer(
-        matrix.indptr, matrix.indices, np.ascontiguousarray(word_weights.T, np.float64), alpha
-    )
+    gamma, counts = _infer(matrix.indptr, matrix.indices, np.ascontiguousarray(word_weights.T, np.float64), alpha)
     return gamma, counts.T
 
 
@@ -31,9 +29,7 @@ def _exp_digamma(x: float) -> float:
 
 
 @compiled
-def _infer(
-    starts: np.ndarray, words: np.ndarray, weights: np.ndarray, alpha: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _infer(starts: np.ndarray, words: np.ndarray, weights: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     topics = weights.shape[1]
     gammas, counts = np.empty((len(starts) - 1, topics)), np.zeros(weights.shape)
     theta, evidence = np.empty(topics), np.empty(topics)

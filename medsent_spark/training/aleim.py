@@ -19,15 +19,11 @@ _MOST_CANDIDATES = 200  # selection compares every pair, and rarer nouns carry n
 def learn(job: Job) -> Learned:
     plan, worth = job.plan.aleim, class_worth(job.train, "ALEIM")
     if len(job.train.classes) != 2:
-        raise MedsentError(
-            "ALEIM tells negative from positive. Leave out the neutral texts, or use another method."
-        )
+        raise MedsentError("ALEIM tells negative from positive. Leave out the neutral texts, or use another method.")
     positive, polarity = worth == 1, merged_polarity(job.plan.lexicon)
     reviews = opinions(job.train.texts, job.plan.text.language, polarity)
     counts = Counter(feature for review in reviews for feature in review)
-    features = [
-        feature for feature, count in counts.most_common(_MOST_CANDIDATES) if count >= plan.min_reviews
-    ]
+    features = [feature for feature, count in counts.most_common(_MOST_CANDIDATES) if count >= plan.min_reviews]
     if not features:
         raise MedsentError(f"No noun is judged in {plan.min_reviews} reviews, so ALEIM has no features.")
     notes = {}
@@ -50,9 +46,7 @@ def learn(job: Job) -> Learned:
     return Learned(config, {"features": features, "polarity": polarity}, arrays, notes)
 
 
-def select_features(
-    adjectives: Mapping[str, np.ndarray], classes: np.ndarray, plan: AleimPlan
-) -> dict[str, float]:
+def select_features(adjectives: Mapping[str, np.ndarray], classes: np.ndarray, plan: AleimPlan) -> dict[str, float]:
     """The chosen features and their mutual information with the class, in the order chosen.
 
     Each round takes the largest R2C: relevance over the redundancy with what is already chosen.
@@ -62,9 +56,7 @@ def select_features(
     chosen: dict[str, float] = {}
 
     def r2c(name: str) -> float:
-        return (
-            relevance[name] / (plan.delta * redundancy[name]) if plan.delta * redundancy[name] > 0 else np.inf
-        )
+        return relevance[name] / (plan.delta * redundancy[name]) if plan.delta * redundancy[name] > 0 else np.inf
 
     while redundancy:
         best = max(redundancy, key=lambda name: (r2c(name), relevance[name]))
@@ -88,9 +80,7 @@ def _weights(relevance: Mapping[str, float], plan: AleimPlan) -> np.ndarray:
 def _threshold(sums: np.ndarray, positive: np.ndarray) -> float:
     """The two classes' mean sums, averaged by the classes' sizes."""
     return float(
-        np.average(
-            [sums[positive].mean(), sums[~positive].mean()], weights=[positive.sum(), (~positive).sum()]
-        )
+        np.average([sums[positive].mean(), sums[~positive].mean()], weights=[positive.sum(), (~positive).sum()])
     )
 
 

@@ -25,9 +25,7 @@ def learn(job: Job) -> Learned:
         raise MedsentError(f"The pretrained model {name!r} cannot be loaded: {error}") from error
     pieces = WordPieces(tokenizer)
     limit = min(plan.recipe.shape.max_tokens, encoder.config.max_position_embeddings - 2)
-    weights, notes = fitted(
-        Bert(encoder, len(job.train.classes)), lambda texts: pieces.encode(texts).clip(limit), job
-    )
+    weights, notes = fitted(Bert(encoder, len(job.train.classes)), lambda texts: pieces.encode(texts).clip(limit), job)
     description = json.loads(encoder.config.to_json_string(use_diff=False))
     description.pop("_name_or_path", None)
     return Learned({"encoder": description, "max_tokens": limit}, tokenizer, weights, notes)

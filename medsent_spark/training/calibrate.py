@@ -28,7 +28,5 @@ def calibrated(model: Model, held_out: Examples) -> Bundle:
     if polarity := model.bundle.polarity:
         probabilities = by_sentiment(softmax(logits / temperature), polarity)
         truth = np.array(polarity)[held_out.labels]
-        notes["held_out_errors"] = {
-            ANY_SOURCE: asdict(HeldOutErrors.measure(probabilities, truth, held_out.sites))
-        }
+        notes["held_out_errors"] = {ANY_SOURCE: asdict(HeldOutErrors.measure(probabilities, truth, held_out.sites))}
     return replace(model.bundle, temperature=temperature, training=model.bundle.training | notes)

@@ -44,12 +44,7 @@ def run(
         for trial in trials:
             started = time.perf_counter()
             bundle = train(
-                trial.train,
-                replace(plan, recipe=replace(plan.recipe, seed=seed)),
-                None,
-                None,
-                corpus(),
-                progress,
+                trial.train, replace(plan, recipe=replace(plan.recipe, seed=seed)), None, None, corpus(), progress
             )
             durations.append(time.perf_counter() - started)
             histories.append(bundle.training.get("epochs", []))
@@ -69,9 +64,7 @@ def without_repeats(trial: Trial) -> Trial:
 def comparison(outcomes: Mapping[str, Outcome]) -> list[dict[str, Any]]:
     """One row a method, best first. Intervals and tests are of each method's median seed."""
     scores = {name: [macro_f1(part) for part in outcome.by_seed] for name, outcome in outcomes.items()}
-    typical = {
-        name: outcomes[name].by_seed[np.argsort(f1)[(len(f1) - 1) // 2]] for name, f1 in scores.items()
-    }
+    typical = {name: outcomes[name].by_seed[np.argsort(f1)[(len(f1) - 1) // 2]] for name, f1 in scores.items()}
     ranked = sorted(outcomes, key=lambda name: -np.mean(scores[name]))
     return [
         {
@@ -79,9 +72,7 @@ def comparison(outcomes: Mapping[str, Outcome]) -> list[dict[str, Any]]:
             **summary(typical[name]),
             "macro_f1_by_seed": scores[name],
             "mean_macro_f1": float(np.mean(scores[name])),
-            "against_best": None
-            if name == ranked[0]
-            else paired_difference(typical[name], typical[ranked[0]]),
+            "against_best": None if name == ranked[0] else paired_difference(typical[name], typical[ranked[0]]),
             "texts_per_second": outcomes[name].texts_per_second,
             "training_seconds": outcomes[name].training_seconds,
             "epochs": outcomes[name].epochs,

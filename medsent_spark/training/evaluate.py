@@ -16,9 +16,7 @@ Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and the rows to t
 def predictions(model: Model, examples: Examples) -> Predictions:
     truth = examples.in_classes(model.classes, model.bundle.polarity).labels
     table = model.predict(examples.texts)
-    return Predictions(
-        model.classes, truth, np.column_stack([table[f"p_{name}"].to_numpy() for name in model.classes])
-    )
+    return Predictions(model.classes, truth, np.column_stack([table[f"p_{name}"].to_numpy() for name in model.classes]))
 
 
 def repeated(texts: list[str], trained_on: list[str]) -> np.ndarray:
@@ -42,12 +40,8 @@ def site_folds(examples: Examples) -> list[Split]:
     """Leave one site out."""
     sites = sorted(set(examples.sites))
     if len(sites) < 2:
-        raise MedsentError(
-            "Leaving one site out needs a `site` or `hospital` column with at least two values."
-        )
-    return [
-        (np.flatnonzero(examples.sites != site), np.flatnonzero(examples.sites == site)) for site in sites
-    ]
+        raise MedsentError("Leaving one site out needs a `site` or `hospital` column with at least two values.")
+    return [(np.flatnonzero(examples.sites != site), np.flatnonzero(examples.sites == site)) for site in sites]
 
 
 def joined(parts: Iterable[Predictions]) -> Predictions:

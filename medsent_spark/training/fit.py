@@ -43,12 +43,7 @@ class Epoch:
 
 
 def fit(
-    network: Module,
-    train: Targets,
-    dev: Targets,
-    recipe: Recipe,
-    progress: Progress,
-    checkpoint: Path | None = None,
+    network: Module, train: Targets, dev: Targets, recipe: Recipe, progress: Progress, checkpoint: Path | None = None
 ) -> list[Epoch]:
     """Train `network` where it lies, and leave it with the weights of its best epoch on `dev`."""
     averaged, best = copy.deepcopy(network).eval(), copy.deepcopy(network)

@@ -8,7 +8,8 @@ _NAMES = {
     0.0: """negative neg bad negativo negativa 负面 負面 负向 負向 消极 消極 差评 負評 差評 不满意 不滿意 负 差
             angry anger sad sadness fear disgust 愤怒 悲伤 恐惧 厌恶""",
     0.5: "neutral neu neural mixed neutro neutrale 中性 中立 中评 一般 中 surprise 惊奇 惊讶 无情绪",
-    1.0: "positive pos good positivo positiva 正面 正向 积极 積極 好评 好評 满意 滿意 正 好 happy joy like 高兴 开心 喜悦",
+    1.0: """positive pos good positivo positiva 正面 正向 积极 積極 好评 好評 满意 滿意 正 好
+            happy joy like 高兴 开心 喜悦""",
 }
 _POLARITY = {name: polarity for polarity, names in _NAMES.items() for name in names.split()}
 _POLARITY |= {"false": 0.0, "true": 1.0}
@@ -30,9 +31,7 @@ def from_stars(stars: float, thresholds: tuple[float, float]) -> str:
 
 def polarity_of(classes: Sequence[str], given: Mapping[str, float]) -> list[float] | None:
     """Each class's worth in `score`, from 0 to 1, or None if the names do not say."""
-    known = (
-        _POLARITY | _numeric_polarity(classes) | {class_name(name): value for name, value in given.items()}
-    )
+    known = _POLARITY | _numeric_polarity(classes) | {class_name(name): value for name, value in given.items()}
     return [known[name] for name in classes] if all(name in known for name in classes) else None
 
 

@@ -48,9 +48,7 @@ def merged_polarity(plan: LexiconPlan) -> dict[str, int]:
             del published[character]
     polarity = published | _sides(plan.user_positive, plan.user_negative)
     if not polarity:
-        raise MedsentError(
-            "This method needs word lists such as NTUSD or HowNet. Give their folder as --wordlists."
-        )
+        raise MedsentError("This method needs word lists such as NTUSD or HowNet. Give their folder as --wordlists.")
     return {word: polarity[word] for word in sorted(polarity.keys() - NEGATIONS)}
 
 
@@ -62,9 +60,7 @@ def _sides(positive_lists: Iterable[Path], negative_lists: Iterable[Path]) -> di
 def _words(paths: Iterable[Path]) -> set[str]:
     lines = [line for path in paths for line in read_word_list(path)]
     titles = {line for line in lines if _HEADING.search(line) and "词语" in line}
-    return {word.strip() for word in fold([line.split("\t")[0] for line in lines if line not in titles])} - {
-        ""
-    }
+    return {word.strip() for word in fold([line.split("\t")[0] for line in lines if line not in titles])} - {""}
 
 
 def _degrees(paths: Iterable[Path]) -> dict[str, float]:

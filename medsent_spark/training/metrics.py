@@ -40,9 +40,7 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
     """All figures are fractions. Intervals are 95% percentile bootstraps over the texts."""
     classes, present, truth = predictions.classes, predictions.present, predictions.truth
     confusion = _confusion(truth, predictions.labels, len(classes))
-    resampled = np.random.default_rng(seed).multinomial(
-        len(truth), confusion.ravel() / len(truth), _RESAMPLES
-    )
+    resampled = np.random.default_rng(seed).multinomial(len(truth), confusion.ravel() / len(truth), _RESAMPLES)
     resampled = resampled.reshape(-1, *confusion.shape)
     majority = _confusion(truth, np.full(len(truth), np.bincount(truth).argmax()), len(classes))
     winners = predictions.probabilities[predictions.scored].argmax(axis=1)
@@ -53,14 +51,9 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
         "accuracy_interval": interval(_accuracy(resampled)),
         "macro_f1": float(_macro_f1(confusion, present)),
         "macro_f1_interval": interval(_macro_f1(resampled, present)),
-        "majority_baseline": {
-            "accuracy": float(_accuracy(majority)),
-            "macro_f1": float(_macro_f1(majority, present)),
-        },
+        "majority_baseline": {"accuracy": float(_accuracy(majority)), "macro_f1": float(_macro_f1(majority, present))},
         "classes": {classes[label]: _class_summary(confusion, label) for label in present},
-        "confusion": {
-            classes[row]: {classes[to]: int(confusion[row, to]) for to in present} for row in present
-        },
+        "confusion": {classes[row]: {classes[to]: int(confusion[row, to]) for to in present} for row in present},
         "absent_class_wins": {
             name: float((winners == label).sum() / len(truth))
             for label, name in enumerate(classes)
@@ -73,9 +66,7 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
 
 def macro_f1(predictions: Predictions) -> float:
     return float(
-        _macro_f1(
-            _confusion(predictions.truth, predictions.labels, len(predictions.classes)), predictions.present
-        )
+        _macro_f1(_confusion(predictions.truth, predictions.labels, len(predictions.classes)), predictions.present)
     )
 
 
@@ -88,18 +79,14 @@ def paired_difference(first: Predictions, second: Predictions, seed: int = 0) ->
     differences = []
     for _ in range(_RESAMPLES):
         rows = random.integers(len(truth), size=len(truth))
-        ours, theirs = (
-            _macro_f1(_confusion(truth[rows], given[rows], sizes), first.present) for given in labels
-        )
+        ours, theirs = (_macro_f1(_confusion(truth[rows], given[rows], sizes), first.present) for given in labels)
         differences.append(ours - theirs)
     right = labels[0] == truth
     disputed = right != (labels[1] == truth)
     return {
         "macro_f1": macro_f1(first) - macro_f1(second),
         "macro_f1_interval": interval(np.array(differences)),
-        "p_value": float(binomtest(int(right[disputed].sum()), int(disputed.sum())).pvalue)
-        if disputed.any()
-        else 1.0,
+        "p_value": float(binomtest(int(right[disputed].sum()), int(disputed.sum())).pvalue) if disputed.any() else 1.0,
     }
 
 
@@ -131,10 +118,7 @@ def interval(samples: np.ndarray) -> list[float]:
 
 
 def _confidence_and_rightness(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
-    probabilities, truth = (
-        predictions.probabilities[predictions.scored],
-        predictions.truth[predictions.scored],
-    )
+    probabilities, truth = (predictions.probabilities[predictions.scored], predictions.truth[predictions.scored])
     return probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
 
 

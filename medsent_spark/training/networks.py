@@ -20,6 +20,7 @@ from medsent_spark.training.job import Job, Learned
 def learn(job: Job) -> Learned:
     torch.manual_seed(job.plan.recipe.seed)
     network, vocabulary, shape = _adapted(job) if job.plan.start_from else _new(job)
+    network.embedding.requires_grad_(not job.plan.recipe.freeze_vectors)
     weights, notes = fitted(network, lambda texts: vocabulary.encode(texts).clip(shape.max_tokens), job)
     return Learned(asdict(shape), vocabulary.words, weights, notes)
 
@@ -29,12 +30,8 @@ def fitted(
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The trained weights in half precision, which halves a bundle, and the record of the run."""
     plan = job.plan
-    train, dev = (
-        Targets(encode(split.texts), split.probabilities, split.weights) for split in (job.train, job.dev)
-    )
-    history = fit(
-        network.to(resolve_device(plan.device)), train, dev, plan.recipe, job.progress, plan.checkpoint
-    )
+    train, dev = (Targets(encode(split.texts), split.probabilities, split.weights) for split in (job.train, job.dev))
+    history = fit(network.to(resolve_device(plan.device)), train, dev, plan.recipe, job.progress, plan.checkpoint)
     weights = {name: tensor.cpu().half().numpy() for name, tensor in network.state_dict().items()}
     return weights, {"recipe": asdict(plan.recipe), "epochs": [asdict(epoch) for epoch in history]}
 
@@ -57,6 +54,4 @@ def _adapted(job: Job) -> tuple[Network, Vocabulary, Shape]:
     start = Bundle.read(job.plan.start_from)
     shape = Shape(**start.config)
     network = Network.from_weights(start.architecture, shape, start.weights, job.plan.recipe.dropout)
-    # A few hundred texts would move the few words they hold away from their neighbours.
-    network.embedding.requires_grad_(False)
     return network, Vocabulary(start.vocabulary), shape

@@ -33,6 +33,7 @@ class Recipe:
     anneal: bool = True  # warm up, then lower the rate to zero
     dropout: float = 0.3
     word_dropout: float = 0.1  # the share of tokens replaced by the unknown word
+    freeze_vectors: bool = False
     l2: float = 0.0  # a penalty in the loss, as in the paper
     weight_decay: float = 0.01  # decoupled, as in AdamW
     temperature: float = 1.0  # above 1, softens a teacher's probabilities
@@ -58,10 +59,18 @@ PRESETS = {
     ),
     # Many texts with a teacher's probabilities: larger batches, less noise, softened targets.
     "distil": Recipe(
-        epochs=10, patience=10, batch_size=512, learning_rate=0.004, dropout=0.2, temperature=2.0
+        epochs=10,
+        patience=10,
+        batch_size=256,
+        dropout=0.2,
+        word_dropout=0.07,
+        weight_decay=0.05,
+        temperature=2.0,
+        averaging=1.0,
     ),
-    # Few texts and a trained network: small steps, so that what it knows is not overwritten.
-    "adapt": Recipe(epochs=6, batch_size=16, learning_rate=0.0005, dropout=0.2, weight_decay=0.0),
+    # Few texts and a trained network: small steps, so that what it knows is not overwritten,
+    # and fixed vectors, or the few words seen would move away from their neighbours.
+    "adapt": Recipe(epochs=6, batch_size=16, learning_rate=0.0005, dropout=0.2, freeze_vectors=True, weight_decay=0.0),
     "bert": Recipe(
         shape=Shape(max_tokens=128),
         epochs=5,

@@ -18,9 +18,7 @@ _OTHER_NGRAMS: dict[Unit, int] = {"word": 2, "char": 5}
 
 def learn(job: Job) -> Learned:
     plan, language, labels = job.plan.svm, job.plan.text.language, job.train.labels
-    ngrams = (
-        plan.ngrams if plan.ngrams is not None else _CHINESE_NGRAMS if language == "zh" else _OTHER_NGRAMS
-    )
+    ngrams = plan.ngrams if plan.ngrams is not None else _CHINESE_NGRAMS if language == "zh" else _OTHER_NGRAMS
     features = FeatureSet(dict(sorted(ngrams.items())), plan.weighting, plan.embeddings)
     if not (features.ngrams or features.embeddings):
         raise MedsentError("The SVM has no features. Set svm.ngrams, or svm.embeddings = true.")
@@ -37,18 +35,12 @@ def learn(job: Job) -> Learned:
         rows = {word: row for row, word in enumerate(words.words)}
         blocks["vector"] = sparse.csr_matrix(mean_vectors(tagged, rows, weights["vectors"]))
 
-    machine = LinearSVC(
-        C=plan.c, class_weight="balanced" if plan.balanced else None, random_state=job.plan.recipe.seed
-    )
+    machine = LinearSVC(C=plan.c, class_weight="balanced" if plan.balanced else None, random_state=job.plan.recipe.seed)
     machine.fit(sparse.hstack(list(blocks.values()), "csr"), labels, sample_weight=job.train.weights)
     coefficients, weights["bias"] = _for_every_class(machine, len(job.train.classes))
     ends = np.cumsum([block.shape[1] for block in blocks.values()])
-    weights |= {
-        f"{name}_coefficients": part for name, part in zip(blocks, np.split(coefficients, ends), strict=False)
-    }
-    return Learned(
-        asdict(features), vocabulary, {name: array.astype(np.float32) for name, array in weights.items()}
-    )
+    weights |= {f"{name}_coefficients": part for name, part in zip(blocks, np.split(coefficients, ends), strict=False)}
+    return Learned(asdict(features), vocabulary, {name: array.astype(np.float32) for name, array in weights.items()})
 
 
 def mutual_information(counts: sparse.csr_matrix, labels: np.ndarray) -> np.ndarray:
@@ -56,9 +48,9 @@ def mutual_information(counts: sparse.csr_matrix, labels: np.ndarray) -> np.ndar
     classes = np.equal.outer(labels, np.unique(labels)) / len(labels)
     present = (counts > 0).T @ classes
     joints = (present, np.maximum(classes.sum(axis=0) - present, 0))
-    return sum(
-        rel_entr(joint, joint.sum(axis=1, keepdims=True) * classes.sum(axis=0)).sum(axis=1)
-        for joint in joints
+    return np.sum(
+        [rel_entr(joint, joint.sum(axis=1, keepdims=True) * classes.sum(axis=0)).sum(axis=1) for joint in joints],
+        axis=0,
     )
 
 

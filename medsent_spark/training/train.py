@@ -99,21 +99,15 @@ def _segmented(examples: Examples, tokenizer: Tokenizer) -> Examples:
 
 
 def _check_learnable(examples: Examples) -> None:
-    counts = Counter(
-        examples.classes[label] for _, label in set(zip(examples.texts, examples.labels, strict=True))
-    )
+    counts = Counter(examples.classes[label] for _, label in set(zip(examples.texts, examples.labels, strict=True)))
     if sum(count >= _MIN_PER_CLASS for count in counts.values()) < 2:
         found = ", ".join(f"{name} ({count})" for name, count in counts.items())
-        raise MedsentError(
-            f"Training needs {_MIN_PER_CLASS} different texts in each of two classes; found {found}."
-        )
+        raise MedsentError(f"Training needs {_MIN_PER_CLASS} different texts in each of two classes; found {found}.")
 
 
 def _oversampled(examples: Examples, times: float) -> Examples:
     classes, counts = np.unique(examples.labels, return_counts=True)
-    return replace(
-        examples, weights=examples.weights * np.where(examples.labels == classes[counts.argmin()], times, 1)
-    )
+    return replace(examples, weights=examples.weights * np.where(examples.labels == classes[counts.argmin()], times, 1))
 
 
 def _segment_stream(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[str]:

@@ -25,18 +25,11 @@ def word_vectors(job: Job) -> tuple[Vocabulary, np.ndarray]:
     vocabulary = Vocabulary.learn(job.corpus, vectors.max_words, vectors.min_count)
     if vectors.path:
         return vocabulary, load_vectors(Path(vectors.path), vocabulary, recipe.seed)
-    return vocabulary, train_vectors(
-        job.corpus, vocabulary, recipe.shape.embedding, vectors, recipe.seed, job.progress
-    )
+    return vocabulary, train_vectors(job.corpus, vocabulary, recipe.shape.embedding, vectors, recipe.seed, job.progress)
 
 
 def train_vectors(
-    corpus: Iterable[str],
-    vocabulary: Vocabulary,
-    size: int,
-    recipe: VectorRecipe,
-    seed: int,
-    progress: Progress,
+    corpus: Iterable[str], vocabulary: Vocabulary, size: int, recipe: VectorRecipe, seed: int, progress: Progress
 ) -> np.ndarray:
     """One vector for each word of `vocabulary`. `corpus` is segmented text, and is read once an epoch."""
     hierarchical = recipe.objective == "hierarchical-softmax"

@@ -28,27 +28,19 @@ class Database:
                 self.url = self.url.set(drivername="postgresql+psycopg")
             self._engine = sql.create_engine(self.url, poolclass=sql.NullPool, hide_parameters=True)
         except ImportError as error:
-            raise MedsentError(
-                f"The warehouse needs {error.name}: pip install 'medsent-spark[postgres]'"
-            ) from None
+            raise MedsentError(f"The warehouse needs {error.name}: pip install 'medsent-spark[postgres]'") from None
         except (sql.exc.ArgumentError, ValueError):
             raise MedsentError(
                 "The warehouse URL is not valid. Write it as postgresql://user:password@host/database."
             ) from None
         self._metadata = sql.MetaData(schema=schema)
-        self._publication = sql_table(
-            self._metadata, PUBLICATION, schema_of("format:int published_at:time state")
-        )
+        self._publication = sql_table(self._metadata, PUBLICATION, schema_of("format:int published_at:time state"))
         self._posts = sql_table(self._metadata, POST_FACTS, POST_SCHEMA)
 
     @property
     def name(self) -> str:
         """With no secret in it."""
-        return (
-            self.url.database or ""
-            if self.is_embedded
-            else f"{self.url.host or 'localhost'}/{self.url.database}"
-        )
+        return self.url.database or "" if self.is_embedded else f"{self.url.host or 'localhost'}/{self.url.database}"
 
     @property
     def is_embedded(self) -> bool:
@@ -61,9 +53,7 @@ class Database:
                 return {}
             row = connection.execute(self._publication.select()).first()
         if row and row.format > FORMAT:
-            raise MedsentError(
-                f"The warehouse has format {row.format}, newer than {FORMAT}. Upgrade medsent-spark."
-            )
+            raise MedsentError(f"The warehouse has format {row.format}, newer than {FORMAT}. Upgrade medsent-spark.")
         return json.loads(row.state) if row else {}
 
     def publish(
@@ -86,9 +76,7 @@ class Database:
                 connection.execute(self._posts.delete().where(sql.text(stale_posts)))
                 if isinstance(posts, sql.Table):
                     # A task that Spark ran twice has staged its rows twice.
-                    connection.execute(
-                        self._posts.insert().from_select(POST_SCHEMA.names, posts.select().distinct())
-                    )
+                    connection.execute(self._posts.insert().from_select(POST_SCHEMA.names, posts.select().distinct()))
                 else:
                     _insert(connection, self._posts, posts)
             connection.execute(self._publication.delete())

@@ -28,9 +28,7 @@ def write_rows(path: Path, batches: Iterable[pa.Table], choices: Choices | None 
     """In the format that the name ends in. There is at least one batch, and all have one schema."""
     suffix = path.suffix.lower()
     if suffix not in (*_DELIMITERS, ".xlsx", ".parquet", ".jsonl"):
-        raise MedsentError(
-            f"{path} cannot be written. End its name in .csv, .tsv, .xlsx, .parquet or .jsonl."
-        )
+        raise MedsentError(f"{path} cannot be written. End its name in .csv, .tsv, .xlsx, .parquet or .jsonl.")
     if suffix == ".xlsx":
         write_workbook(path, {"Sheet1": batches}, choices)
         return
@@ -54,9 +52,7 @@ def write_rows(path: Path, batches: Iterable[pa.Table], choices: Choices | None 
                 )
 
 
-def write_workbook(
-    path: Path, sheets: Mapping[str, Iterable[pa.Table]], choices: Choices | None = None
-) -> None:
+def write_workbook(path: Path, sheets: Mapping[str, Iterable[pa.Table]], choices: Choices | None = None) -> None:
     import xlsxwriter
 
     with (
@@ -68,19 +64,11 @@ def write_workbook(
             sheet = book.add_worksheet(name)
             sheet.freeze_panes(1, 0)
             for number, row in enumerate(_rows(batches)):
-                if number == _SHEET_ROWS or any(
-                    isinstance(cell, str) and len(cell) > _CELL_CHARACTERS for cell in row
-                ):
-                    raise MedsentError(
-                        f"Row {number} of {name} does not fit in a spreadsheet. Write Parquet or CSV."
-                    )
+                if number == _SHEET_ROWS or any(isinstance(cell, str) and len(cell) > _CELL_CHARACTERS for cell in row):
+                    raise MedsentError(f"Row {number} of {name} does not fit in a spreadsheet. Write Parquet or CSV.")
                 for column, cell in enumerate(row):
                     _write_cell(
-                        sheet,
-                        number,
-                        column,
-                        cell,
-                        bold if number == 0 else day if type(cell) is date else None,
+                        sheet, number, column, cell, bold if number == 0 else day if type(cell) is date else None
                     )
                     if number == 0:
                         sheet.set_column(column, column, 80 if cell == "text" else max(len(cell) + 2, 12))
@@ -131,9 +119,7 @@ def _flat(nested: Any) -> str | None:
 
 
 def _defused(cell: Any) -> Any:
-    return (
-        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
-    )
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any, style: Any) -> None:

@@ -1,6 +1,7 @@
 """The warehouse's tables: the figures as facts, around a topic and a date dimension."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -22,7 +23,7 @@ POST_SCHEMA = pa.schema(
         *schema_of("topic_id:int"),
     ]
 )
-_SQL_TYPES = {
+_SQL_TYPES: dict[pa.DataType, Any] = {
     pa.int32(): sql.Integer(),
     pa.int64(): sql.BigInteger(),
     pa.float64(): sql.Double(),
@@ -40,12 +41,9 @@ def star(figures: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
 
 
 def sql_table(metadata: sql.MetaData, name: str, schema: pa.Schema) -> sql.Table:
-    keys = {
-        "dim_topic": TOPICS.key,
-        "dim_date": ("day",),
-        "topic_opinion": TOPICS.key,
-        POST_FACTS: POSTS.key,
-    }.get(name, ())
+    keys = {"dim_topic": TOPICS.key, "dim_date": ("day",), "topic_opinion": TOPICS.key, POST_FACTS: POSTS.key}.get(
+        name, ()
+    )
     columns = [
         sql.Column(
             field.name,
@@ -65,8 +63,7 @@ def _dim_date(figures: Mapping[str, pa.Table]) -> pa.Table:
         return _DIM_DATE.empty_table()
     days = pd.date_range(f"{min(known).year}-01-01", f"{max(known).year}-12-31")
     return pa.table(
-        [days.date, days.year, days.quarter, days.to_period("M").start_time.date, days.weekday + 1],
-        schema=_DIM_DATE,
+        [days.date, days.year, days.quarter, days.to_period("M").start_time.date, days.weekday + 1], schema=_DIM_DATE
     )
 
 
@@ -74,8 +71,6 @@ def _without_lists(table: pa.Table) -> pa.Table:
     for place, field in enumerate(table.schema):
         if pa.types.is_list(field.type):
             table = table.set_column(
-                place,
-                field.name,
-                pc.binary_join(table[place], "\n" if field.name == "example_texts" else " "),
+                place, field.name, pc.binary_join(table[place], "\n" if field.name == "example_texts" else " ")
             )
     return table

@@ -31,9 +31,7 @@ NEEDS = {
 def count_without_medsent(file):
     if file.suffix == ".xlsx":
         return len(pd.read_excel(file))
-    with file.open(
-        encoding="gb18030" if "gb18030" in str(file) else "utf-8-sig", errors="replace", newline=""
-    ) as text:
+    with file.open(encoding="gb18030" if "gb18030" in str(file) else "utf-8-sig", errors="replace", newline="") as text:
         if file.suffix == ".jsonl":
             return sum(bool(line.strip()) for line in text)
         rows = [[cell.lstrip("\ufeff") for cell in row] for row in csv.reader(text) if any(row)]
@@ -57,9 +55,7 @@ def test_the_timelines_by_command_and_by_spark_submit(spark, tmp_path):
     assert "2009 is too thin" in summary["topics"]["notes"][0]
     assert_figures_follow_from_the_posts(tmp_path / "a")
     (documented,) = re.findall(r"^spark-submit .*", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
-    line = documented.replace("dumps/", str(DUMPS / "timelines")).replace(
-        "--lake lake", f"--lake {tmp_path}/b"
-    )
+    line = documented.replace("dumps/", str(DUMPS / "timelines")).replace("--lake lake", f"--lake {tmp_path}/b")
     for _ in range(2):
         subprocess.run(
             ["bash", "-c", f". .venv/bin/activate && {line}"],

@@ -90,11 +90,7 @@ def s3(tmp_path_factory):
     (folder / "s3.json").write_text(
         json.dumps({"identities": [{"name": "tests", "credentials": [keys], "actions": ["Admin"]}]})
     )
-    ports = [
-        f"-{part}.port{kind}={free_port()}"
-        for part in ("master", "volume", "filer")
-        for kind in ("", ".grpc")
-    ]
+    ports = [f"-{part}.port{kind}={free_port()}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
     options = [
         "-ip=127.0.0.1",
         "-master.telemetry=false",

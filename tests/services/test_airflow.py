@@ -62,13 +62,7 @@ class Airflow:
 
     def succeeds(self, dag, lake, params=(), **variables):
         log = self(
-            "dags",
-            "test",
-            dag,
-            "--conf",
-            json.dumps(dict(params), default=str),
-            MEDSENT_LAKE=str(lake),
-            **variables,
+            "dags", "test", dag, "--conf", json.dumps(dict(params), default=str), MEDSENT_LAKE=str(lake), **variables
         )
         assert self.states(dag) == ("success", ["success"] * TASKS[dag]), (log.stdout + log.stderr)[-6000:]
         return log.stdout + log.stderr
@@ -109,9 +103,7 @@ def test_backfill_refit_and_retrain(airflow, spark, tmp_path):
     assert table(lake, "topic_models")[["year", "revision"]].to_numpy().tolist() == [[2024, 1], [2024, 2]]
     # Labels that the shipped model cannot know, so that the candidate wins.
     rows = reviews(300)
-    rows.loc[rows.index[::3], ["text", "label"]] = [
-        [f"{text[:3]}蓝色通道", "negative"] for text in rows.text[::3]
-    ]
+    rows.loc[rows.index[::3], ["text", "label"]] = [[f"{text[:3]}蓝色通道", "negative"] for text in rows.text[::3]]
     rows[:400].to_csv(tmp_path / "labelled.csv", index=False)
     rows[400:].to_csv(tmp_path / "held.csv", index=False)
     airflow.succeeds(
@@ -135,11 +127,7 @@ def test_a_failure_and_a_surge_reach_the_callback(airflow, tmp_path):
         "medsent_backfill", tmp_path / "lake", {"input": write_csv(tmp_path / "a.csv", SEARCH_COLUMNS, rows)}
     )
     failure, surge = map(json.loads, (airflow.home / "events").read_text().splitlines())
-    assert (failure["kind"], failure["task"], surge["alerts"][0]["day"]) == (
-        "failure",
-        "maintain",
-        "2024-03-12",
-    )
+    assert (failure["kind"], failure["task"], surge["alerts"][0]["day"]) == ("failure", "maintain", "2024-03-12")
 
 
 @pytest.mark.acceptance
@@ -150,9 +138,7 @@ def test_a_live_scheduler_runs_the_night(airflow, tmp_path):
         "AIRFLOW__API__PORT": str(port),
         "AIRFLOW__API__BASE_URL": f"http://127.0.0.1:{port}",
     }
-    variables |= {
-        f"AIRFLOW__LOGGING__{name}_LOG_SERVER_PORT": str(free_port()) for name in ("WORKER", "TRIGGER")
-    }
+    variables |= {f"AIRFLOW__LOGGING__{name}_LOG_SERVER_PORT": str(free_port()) for name in ("WORKER", "TRIGGER")}
     with serving(
         [AIRFLOW, "standalone"],
         tmp_path / "log",
@@ -160,10 +146,7 @@ def test_a_live_scheduler_runs_the_night(airflow, tmp_path):
     ):
         airflow("dags", "unpause", "medsent_nightly")
         wait_for(
-            lambda: (
-                (tmp_path / "lake" / "report.html").exists()
-                or airflow.states("medsent_nightly")[0] == "failed"
-            ),
+            lambda: (tmp_path / "lake" / "report.html").exists() or airflow.states("medsent_nightly")[0] == "failed",
             900,
             2,
         )

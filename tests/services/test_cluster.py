@@ -37,9 +37,7 @@ class Cluster:
         self.folder, self.master = folder, f"spark://127.0.0.1:{port}"
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "bare"], check=True)
         self.environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("PYSPARK", "PYTHON", "VIRTUAL"))
+            name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK", "PYTHON", "VIRTUAL"))
         }
         self.environment |= {
             "SPARK_HOME": pyspark.__path__[0],
@@ -71,13 +69,9 @@ class Cluster:
         self.workers = []
         for gpu in ("2", "5"):
             (folder / f"gpu{gpu}.json").write_text(
-                json.dumps(
-                    [{"id": {"componentName": "spark.worker", "resourceName": "gpu"}, "addresses": [gpu]}]
-                )
+                json.dumps([{"id": {"componentName": "spark.worker", "resourceName": "gpu"}, "addresses": [gpu]}])
             )
-            declared = (
-                f"-Dspark.worker.resource.gpu.amount=1 -Dspark.worker.resourcesFile={folder}/gpu{gpu}.json"
-            )
+            declared = f"-Dspark.worker.resource.gpu.amount=1 -Dspark.worker.resourcesFile={folder}/gpu{gpu}.json"
             options = [
                 "--cores",
                 1,
@@ -90,19 +84,9 @@ class Cluster:
                 self.master,
             ]
             self.workers.append(
-                start(
-                    "worker.Worker",
-                    f"worker{gpu}",
-                    *options,
-                    SPARK_WORKER_OPTS=declared,
-                    CUDA_VISIBLE_DEVICES="5,2",
-                )
+                start("worker.Worker", f"worker{gpu}", *options, SPARK_WORKER_OPTS=declared, CUDA_VISIBLE_DEVICES="5,2")
             )
-        wait_for(
-            lambda: (
-                json.load(urllib.request.urlopen(f"http://127.0.0.1:{self._web}/json/"))["aliveworkers"] == 2
-            )
-        )
+        wait_for(lambda: json.load(urllib.request.urlopen(f"http://127.0.0.1:{self._web}/json/"))["aliveworkers"] == 2)
 
     def submit(self, program, *arguments):
         options = [
@@ -136,11 +120,7 @@ def test_dumps_on_s3_and_the_lease_on_a_lake_there(s3, sample_files, monkeypatch
     monkeypatch.setattr(lock, "_HEARTBEAT_SECONDS", 0.2)
     lake = Lake("s3://medsent/leased")
     lake.filesystem.put_file(str(sample_files[0]), "s3://medsent/one/2021.csv")
-    assert (
-        medsent("inspect", "s3://medsent/one/*.csv")["kept"]
-        == medsent("inspect", sample_files[0])["kept"]
-        > 0
-    )
+    assert medsent("inspect", "s3://medsent/one/*.csv")["kept"] == medsent("inspect", sample_files[0])["kept"] > 0
     with lock.locked(lake), pytest.raises(lock.Busy), lock.locked(lake):
         pass
     lake.filesystem.pipe_file(lake.path("_leases", "000000000007"), b"its holder died")
@@ -155,9 +135,7 @@ def test_the_cluster_gives_the_local_tables_though_a_worker_dies(cluster, sample
     for file in sample_files:
         lake.filesystem.put_file(str(file), f"s3://medsent/dumps/{file.name}")
     submit = cluster.submit(dist / "submit", dist / "jobs/run.py", "s3://medsent/dumps", "--lake", lake.root)
-    with serving(
-        submit, log := cluster.folder / "job.log", env=cluster.environment, cwd=cluster.folder
-    ) as job:
+    with serving(submit, log := cluster.folder / "job.log", env=cluster.environment, cwd=cluster.folder) as job:
         wait_for(lambda: "score …" in log.read_text() or job.poll() is not None, 900)
         with pytest.raises(subprocess.TimeoutExpired):
             job.wait(2)

@@ -33,22 +33,14 @@ def second_night(sample_lake, tmp_path_factory):
     """A dump with new, replaced, repeated and bad records and a new year, and the lake it should give."""
     folder, old = tmp_path_factory.mktemp("crashes"), table(sample_lake, "posts")
     rows = [row for topic in ("ward", "child", "online") for row in posts_on([date(2025, 1, 5)], topic, 50)]
-    rows += [
-        search_row(old.post_id[0], old.text[0] + "，补充一句", str(old.day[0])),
-        rows[0],
-        search_row("5", "", ""),
-    ]
-    dump, lake = (
-        write_csv(folder / "night.csv", SEARCH_COLUMNS, rows),
-        shutil.copytree(sample_lake, folder / "lake"),
-    )
+    rows += [search_row(old.post_id[0], old.text[0] + "，补充一句", str(old.day[0])), rows[0], search_row("5", "", "")]
+    dump, lake = (write_csv(folder / "night.csv", SEARCH_COLUMNS, rows), shutil.copytree(sample_lake, folder / "lake"))
     medsent("run", dump, "--lake", lake)
     return dump, lake
 
 
 @pytest.mark.parametrize(
-    "point",
-    [point if point in IN_CI else pytest.param(point, marks=pytest.mark.acceptance) for point in POINTS],
+    "point", [point if point in IN_CI else pytest.param(point, marks=pytest.mark.acceptance) for point in POINTS]
 )
 def test_a_killed_run_is_made_good_by_the_next(point, lake, second_night):
     (dump, undisturbed), before = second_night, set(lake.glob(point))
@@ -60,14 +52,11 @@ def test_a_killed_run_is_made_good_by_the_next(point, lake, second_night):
     assert victim.returncode == -9
     medsent("run", dump, "--lake", lake)
     assert_same_tables(
-        lake,
-        undisturbed,
-        (*RESULTS, "rejected", "files", "forecast", "topic_models"),
-        without=("batch", "first_batch"),
+        lake, undisturbed, (*RESULTS, "rejected", "files", "forecast", "topic_models"), without=("batch", "first_batch")
     )
-    assert (lake / "report.html").read_text("utf-8").partition("\n")[2] == (
-        undisturbed / "report.html"
-    ).read_text("utf-8").partition("\n")[2]
+    assert (lake / "report.html").read_text("utf-8").partition("\n")[2] == (undisturbed / "report.html").read_text(
+        "utf-8"
+    ).partition("\n")[2]
 
 
 @pytest.mark.acceptance
@@ -77,9 +66,7 @@ def test_a_night_and_a_backfill_started_together(lake, second_night):
         command("run", dump, "--lake", lake),
         command("backfill", dump, "--lake", lake, "--from", "2020-01-01", "--to", "2025-12-31"),
     ]
-    runs = [
-        subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) for each in both
-    ]
+    runs = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) for each in both]
     (_, won), (message, lost) = sorted(
         ((run.communicate()[1], run.returncode) for run in runs), key=lambda result: result[1]
     )
@@ -102,22 +89,10 @@ def test_thirty_nights_in_any_order_equal_one_backfill(spark, tmp_path):
                 [*rows, again, *posts_on([day - timedelta(400)], "online", 1)],
             )
         )
-    medsent(
-        "backfill",
-        tmp_path / "dumps",
-        "--lake",
-        tmp_path / "once",
-        "--from",
-        "2020-01-01",
-        "--to",
-        "2024-12-31",
-    )
+    medsent("backfill", tmp_path / "dumps", "--lake", tmp_path / "once", "--from", "2020-01-01", "--to", "2024-12-31")
     for file in random.Random(0).sample(files, len(files)):
         medsent("run", file, "--lake", tmp_path / "nightly")
     assert_same_tables(
-        tmp_path / "nightly",
-        tmp_path / "once",
-        ("posts", "scores", "daily_sentiment", "monthly_sentiment"),
-        PROVENANCE,
+        tmp_path / "nightly", tmp_path / "once", ("posts", "scores", "daily_sentiment", "monthly_sentiment"), PROVENANCE
     )
     assert_figures_follow_from_the_posts(tmp_path / "nightly")

@@ -68,13 +68,9 @@ def test_publishing_to_postgres(lake, postgres, monkeypatch):
     ]
 
     medsent("erase", "--lake", lake, "--post", "8000000000000001")
-    names = [
-        name for (name,) in database.execute("select tablename from pg_tables where schemaname = 'public'")
-    ]
+    names = [name for (name,) in database.execute("select tablename from pg_tables where schemaname = 'public'")]
     assert not [
-        name
-        for name in names
-        if "staging" in name or "zebra" in str(database.execute(f"table {name}").fetchall())
+        name for name in names if "staging" in name or "zebra" in str(database.execute(f"table {name}").fetchall())
     ]
     assert "planted-password" not in table(lake, "runs").to_json()
 
@@ -89,9 +85,7 @@ def test_the_documented_queries_run(lake, postgres, monkeypatch):
 
 
 def test_a_server_that_is_down_is_named_without_the_password(lake, monkeypatch):
-    monkeypatch.setenv(
-        "MEDSENT_WAREHOUSE__URL", f"postgresql://me:planted-password@127.0.0.1:{free_port()}/figures"
-    )
+    monkeypatch.setenv("MEDSENT_WAREHOUSE__URL", f"postgresql://me:planted-password@127.0.0.1:{free_port()}/figures")
     with pytest.raises(SystemExit, match=r"127\.0\.0\.1/figures failed") as failure:
         medsent("publish", "--lake", lake)
     assert "planted" not in str(failure.value)

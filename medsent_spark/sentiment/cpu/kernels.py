@@ -112,10 +112,7 @@ def _lstm(
                     ahead = (2 * rows[upcoming * GROUP + text] + backward) * gates + panel
                     for offset in range(0, PANEL, line):
                         prefetch(table, ahead + offset)
-                    at, word = (
-                        (text - first) * PANEL,
-                        (2 * rows[step * GROUP + text] + backward) * gates + panel,
-                    )
+                    at, word = ((text - first) * PANEL, (2 * rows[step * GROUP + text] + backward) * gates + panel)
                     enter = _gate(recurrent, sums, at, panel, table, word, table_scale, 0)
                     forget = _gate(recurrent, sums, at, panel, table, word, table_scale, LANES)
                     candidate = _gate(recurrent, sums, at, panel, table, word, table_scale, 2 * LANES)
@@ -130,14 +127,7 @@ def _lstm(
 
 @_inlined
 def _gate(
-    packed: Packed,
-    sums: np.ndarray,
-    at: int,
-    panel: int,
-    table: np.ndarray,
-    word: int,
-    scale: float,
-    gate: int,
+    packed: Packed, sums: np.ndarray, at: int, panel: int, table: np.ndarray, word: int, scale: float, gate: int
 ) -> Any:
     return _column(packed, sums, at + gate, panel + gate) + load(table, word + gate) * scale
 
@@ -210,12 +200,7 @@ class Buffers(NamedTuple):
 
 @compiled
 def encode(
-    weights: Weights,
-    buffers: Buffers,
-    ids: np.ndarray,
-    offsets: np.ndarray,
-    order: np.ndarray,
-    features: np.ndarray,
+    weights: Weights, buffers: Buffers, ids: np.ndarray, offsets: np.ndarray, order: np.ndarray, features: np.ndarray
 ) -> None:
     """Fill `features` (zeros on entry) with what the classifier sees of each text. `order` is longest first."""
     slots = np.arange(GROUP * (offsets[order[0] + 1] - offsets[order[0]])).astype(np.int32)
@@ -236,6 +221,4 @@ def encode(
             _lstm(weights.second[way], way, lengths, buffers.projected, slots, 1.0, buffers.second)
         project(second_states, lengths[0] * GROUP, weights.head.product, buffers.projected)
         for text, row in enumerate(group):
-            _attend_and_pool(
-                weights.head, second_states, buffers.projected, text, lengths[text], features[row]
-            )
+            _attend_and_pool(weights.head, second_states, buffers.projected, text, lengths[text], features[row])

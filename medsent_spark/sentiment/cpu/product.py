@@ -12,15 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from medsent_spark.sentiment.cpu.vectors import (
-    CPU_FEATURES,
-    FLOATS,
-    INTEGERS,
-    LANES,
-    address,
-    broadcast,
-    call,
-)
+from medsent_spark.sentiment.cpu.vectors import CPU_FEATURES, FLOATS, INTEGERS, LANES, address, broadcast, call
 
 HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in CPU_FEATURES
 
@@ -65,9 +57,7 @@ def aligned(size: int, dtype: np.typing.DTypeLike) -> np.ndarray:
 
 
 @intrinsic
-def tile(
-    typing: Any, inputs: Any, first: Any, stride: Any, width: Any, weights: Any, at: Any, sums: Any
-) -> Any:
+def tile(typing: Any, inputs: Any, first: Any, stride: Any, width: Any, weights: Any, at: Any, sums: Any) -> Any:
     """Set `sums` (TILE_ROWS, PANEL) to the product of TILE_ROWS rows of inputs with one panel.
 
     The rows start at `first`, lie `stride` apart and are `width` long. The panel starts at `at`.
@@ -79,22 +69,17 @@ def tile(
         source, first, stride, width, matrix, at, target = arguments
         index = first.type
         rows = [
-            address(
-                context, builder, inputs, source, builder.add(first, builder.mul(stride, index(row))), word
-            )
+            address(context, builder, inputs, source, builder.add(first, builder.mul(stride, index(row))), word)
             for row in range(TILE_ROWS)
         ]
         panel = address(context, builder, weights, matrix, at, vector)
         registers = [
-            cgutils.alloca_once_value(builder, ir.Constant(vector, None))
-            for _ in range(TILE_ROWS * TILE_VECTORS)
+            cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in range(TILE_ROWS * TILE_VECTORS)
         ]
         with cgutils.for_range(builder, builder.udiv(width, index(per_word))) as loop:
             line = builder.gep(panel, [builder.mul(loop.index, index(TILE_VECTORS))])
             columns = [builder.load(builder.gep(line, [index(n)]), align=1) for n in range(TILE_VECTORS)]
-            values = [
-                broadcast(builder, builder.load(builder.gep(row, [loop.index]), align=1)) for row in rows
-            ]
+            values = [broadcast(builder, builder.load(builder.gep(row, [loop.index]), align=1)) for row in rows]
             for number, register in enumerate(registers):
                 row, column = divmod(number, TILE_VECTORS)
                 added = _multiply_add(builder, builder.load(register), values[row], columns[column])

@@ -83,9 +83,7 @@ class CpuScorer:
         matrix = _padded(_padded(np.vstack(columns), multiple=PANEL).T, parts=2)
         bias = _padded(layers["attend.bias"], multiple=matrix.shape[1])
         return Head(
-            pack(matrix, bias, self._state),
-            _padded(layers["relevance.weight"][0]),
-            _padded(layers["convolution.bias"]),
+            pack(matrix, bias, self._state), _padded(layers["relevance.weight"][0]), _padded(layers["convolution.bias"])
         )
 
 

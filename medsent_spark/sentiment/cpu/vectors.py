@@ -25,9 +25,7 @@ Vector = _VectorType(f"float32x{LANES}")
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
-def address(
-    context: Any, builder: ir.IRBuilder, kind: types.Array, array: Any, index: Any, of: ir.Type
-) -> Any:
+def address(context: Any, builder: ir.IRBuilder, kind: types.Array, array: Any, index: Any, of: ir.Type) -> Any:
     """A pointer to `of` at element `index` of a flat array."""
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), of.as_pointer())
@@ -45,7 +43,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
         stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
-        values = builder.load(address(context, builder, array, *arguments, stored), align=1)
+        values = builder.load(address(context, builder, array, arguments[0], arguments[1], stored), align=1)
         if array.dtype == types.float32:
             return values
         return (builder.sitofp if array.dtype.signed else builder.uitofp)(values, FLOATS)
@@ -72,7 +70,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to bring one cache line in, without waiting for it."""
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> None:
-        line = address(context, builder, array, *arguments, ir.IntType(8))
+        line = address(context, builder, array, arguments[0], arguments[1], ir.IntType(8))
         read, keep_in_l2, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
         call(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, keep_in_l2, data)
 
@@ -102,9 +100,7 @@ def _lane_by_lane(instruction: Callable[..., Any]) -> Any:
     def function(typing: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
             operands = [
-                value
-                if kind == Vector
-                else broadcast(builder, context.cast(builder, value, kind, types.float32))
+                value if kind == Vector else broadcast(builder, context.cast(builder, value, kind, types.float32))
                 for value, kind in zip(arguments, signature.args, strict=True)
             ]
             return instruction(builder, *operands)
@@ -116,9 +112,7 @@ def _lane_by_lane(instruction: Callable[..., Any]) -> Any:
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
     # "contract" lets a multiply and an add fuse.
-    function = _lane_by_lane(
-        lambda builder, *operands: getattr(builder, instruction)(*operands, flags=["contract"])
-    )
+    function = _lane_by_lane(lambda builder, *operands: getattr(builder, instruction)(*operands, flags=["contract"]))
 
     @overload(symbol)
     def implementation(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202

@@ -1,0 +1,67 @@
+"""Distils the teacher into a half-width AC-BiLSTM, then tunes it. An interrupted build resumes."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.data import DATA, examples
+from medsent_spark.cli.output import progress_bars
+from medsent_spark.sentiment.bundle import SHIPPED, Bundle
+from medsent_spark.sentiment.held_out import ANY_SOURCE, HeldOutErrors
+from medsent_spark.sentiment.model import Model
+from medsent_spark.sentiment.shape import Shape
+from medsent_spark.training.evaluate import predictions
+from medsent_spark.training.examples import Examples
+from medsent_spark.training.plan import Plan
+from medsent_spark.training.recipe import PRESETS, VectorRecipe
+from medsent_spark.training.train import train
+from shipped_model.mix import CLASSES, PROBABILITIES, first_mix, labelled, second_mix, set_apart
+
+WORK = Path("build/model")
+FIRST = replace(PRESETS["distil"], shape=Shape(160, 64, 32, 32, 32, max_tokens=256), vectors=VectorRecipe(epochs=4))
+SECOND = replace(FIRST, epochs=3, batch_size=128, learning_rate=0.001, word_dropout=0.05, averaging=0.5)
+
+
+def stage(mix: pd.DataFrame, plan: Plan) -> Bundle:
+    taught = Examples(
+        mix.text.tolist(),
+        CLASSES,
+        [0.0, 0.5, 1.0],
+        mix[PROBABILITIES].to_numpy(np.float32),
+        mix.weight.to_numpy(),
+        np.full(len(mix), ""),
+    )
+    dev, apart = (examples(rows.drop(columns="site")) for rows in (labelled(DATA, "dev"), set_apart(DATA)))
+    with progress_bars() as progress:
+        return train(taught, plan, dev, apart, progress=progress)
+
+
+def with_errors_by_source(bundle: Bundle) -> Bundle:
+    """The model errs less on reviews than on Weibo, so each corrects by its own errors."""
+    model, apart, errors = Model(bundle), set_apart(DATA).fillna({"site": ""}), {}
+    for source, rows in {
+        "review": apart[apart.set == "hospital_reviews"],
+        "weibo": apart[apart.set != "hospital_reviews"],
+    }.items():
+        answers = predictions(model, examples(rows))
+        kept = answers.scored
+        errors[source] = asdict(
+            HeldOutErrors.measure(answers.probabilities[kept], answers.truth[kept] / 2, rows.site.to_numpy()[kept])
+        )
+    everything = {ANY_SOURCE: bundle.training["held_out_errors"][ANY_SOURCE]}
+    return replace(bundle, training=bundle.training | {"held_out_errors": everything | errors})
+
+
+def main() -> None:
+    if not (WORK / "first" / "bundle.json").exists():
+        stage(first_mix(DATA), Plan(recipe=FIRST, checkpoint=WORK / "first.safetensors")).write(WORK / "first")
+    tuned = stage(
+        second_mix(DATA), Plan(recipe=SECOND, start_from=WORK / "first", checkpoint=WORK / "second.safetensors")
+    )
+    with_errors_by_source(tuned).write(SHIPPED)
+
+
+if __name__ == "__main__":
+    main()
