@@ -83,6 +83,7 @@ def main(posts: int = 1_000_000) -> None:
     jobs = {
         "medsent, shipped model": (ours(None), posts),
         "medsent, rivals' weights": (ours(bundle), posts),
+        "medsent, skipping repeats": (ours(None, skip_repeats=True), posts // 10),
         "best assembled": (best_assembled(bundle), posts // 10),
         "textbook": (textbook(bundle), posts // 40),
     }

@@ -112,7 +112,7 @@ def aleim() -> None:
 
 
 def svm_against_bert(*parts: str) -> None:
-    """Macro-F1 on dev, with the training reviews thinned to one negative in sixteen."""
+    """Macro-F1 on dev, with the training reviews thinned to one negative in sixteen. BERT's run is cut short."""
     pool = table("hospital_reviews", "train")
     positives = int((pool.label == "positive").sum())
     data = Trial(examples(_sample(pool, positives, positives // 15, 0)), trial("hospital_reviews").test)
@@ -134,7 +134,7 @@ def svm_against_bert(*parts: str) -> None:
         }
         plans["characters, TF-IDF, weighted classes (default)"] = Plan("svm")
     if parts != ("svm",):
-        plans["bert-base-chinese"] = Plan("bert", recipe=replace(PRESETS["bert"], epochs=3))
+        plans["bert-base-chinese"] = Plan("bert", recipe=replace(PRESETS["bert"], epochs=2, shape=Shape(max_tokens=64)))
     for name, plan in plans.items():
         outcomes = [run(replace(plan, oversample=times), [data]) for times in (1, 4)]
         show(name, *(macro_f1(outcome.by_seed[0]) for outcome in outcomes), f"{outcomes[0].texts_per_second:.0f}/s")
@@ -160,10 +160,13 @@ def benchmarks(*words: str) -> None:
     for name in [word for word in words if word != "test"] or ("chnsenticorp", "sst2", "imdb"):
         data = imdb_trial() if name == "imdb" else trial(name)
         learn_from = examples(table("sst2", "train_phrases")) if name == "sst2" else data.train
-        plan, unlabelled = _benchmark_plan(name)
+        plan, seeds = _benchmark_plan(name, learn_from.texts)
+        plans = [replace(plan, recipe=replace(plan.recipe, seed=seed)) for seed in range(seeds)]
         # Calibration does not change accuracy, so it shares dev, and no training text is set aside.
-        model = Model(train(learn_from, plan, data.test, data.test, unlabelled))
-        show(name, "dev", accuracy(predictions(model, data.test)))
+        models = [Model(train(learn_from, each, data.test, data.test)) for each in plans]
+        on_dev = [accuracy(predictions(model, data.test)) for model in models]
+        model = models[np.argmax(on_dev)]
+        show(name, "dev, by seed", *(f"{100 * score:.2f}" for score in on_dev))
         if "test" in words:
             test = examples(table(name, "test"))
             answers, again = predictions(model, test), repeated(test.texts, learn_from.texts)
@@ -173,16 +176,17 @@ def benchmarks(*words: str) -> None:
             )
 
 
-def _benchmark_plan(name: str) -> tuple[Plan, list[str]]:
-    """And the unlabelled text for its word vectors, which holds no dev or test text."""
+def _benchmark_plan(name: str, texts: list[str]) -> tuple[Plan, int]:
+    """And how many seeds dev chooses among. The word vectors see no dev or test text."""
     if name == "chnsenticorp":
-        return Plan(recipe=Recipe(HALF_WIDTH, epochs=10, patience=10)), table("shopping", "train").text.tolist()
+        recipe = Recipe(HALF_WIDTH, VectorRecipe(min_count=6, epochs=10), epochs=10, patience=10, dropout=0.4)
+        return Plan(recipe=with_vectors(recipe, [*texts, *table("shopping", "train").text], CHINESE)), 3
     if name == "sst2":
-        recipe = Recipe(HALF_WIDTH, VectorRecipe(min_count=3), epochs=5, patience=5, batch_size=128, dropout=0.4)
-        return Plan(text=ENGLISH, recipe=recipe), table("imdb", "train").text.tolist()
-    return Plan(
-        text=ENGLISH, recipe=Recipe(replace(HALF_WIDTH, max_tokens=400), VectorRecipe(max_words=30_000), epochs=3)
-    ), []
+        recipe = Recipe(HALF_WIDTH, VectorRecipe(max_words=40_000), epochs=4, batch_size=128, dropout=0.5)
+        recipe = with_vectors(recipe, [*table("sst2", "train").text, *table("imdb", "train").text], ENGLISH)
+        return Plan(text=ENGLISH, recipe=recipe), 3
+    recipe = Recipe(replace(HALF_WIDTH, max_tokens=400), VectorRecipe(max_words=30_000), epochs=3)
+    return Plan(text=ENGLISH, recipe=recipe), 1
 
 
 def _sample(pool: pd.DataFrame, positive: int, negative: int, seed: int) -> pd.DataFrame:

@@ -83,7 +83,7 @@ def sample_lake(spark, sample_files, tmp_path_factory):
 @pytest.fixture
 def lake(sample_lake, tmp_path):
     """A copy to change."""
-    return shutil.copytree(sample_lake, tmp_path / "lake")
+    return shutil.copytree(sample_lake, tmp_path / "舆情 lake")
 
 
 @pytest.fixture(scope="session")

@@ -79,6 +79,15 @@ def test_the_gate_holds_until_the_cause_is_fixed(tmp_path):
     assert table(tmp_path / "lake", "rejected").empty
 
 
+def test_a_bad_tail_fails_on_every_retry_however_good_the_rest_of_its_file(tmp_path):
+    file = write_csv(tmp_path / "in" / "a.csv", ["text", "date"], [[f"第{n}条", "2024-03-04"] for n in range(99)])
+    ingest(tmp_path)
+    write_csv(file, None, [["坏", "某天"]], mode="a")
+    for _ in range(2):
+        with pytest.raises(SystemExit, match="1 of 1 records"):
+            ingest(tmp_path)
+
+
 def test_input_with_nothing_usable_fails_every_time(tmp_path):
     write_csv(tmp_path / "in" / "users.csv", ["用户id", "昵称"], [["1", "甲"]])
     for _ in range(2):

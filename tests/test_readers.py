@@ -143,6 +143,15 @@ def test_titles_blank_rows_and_repeated_headers_are_not_records(read):
     )
 
 
+def test_a_rating_without_words_is_a_review_but_a_total_is_not(read):
+    reading = read("user,text,stars\n甲,,4 星\n乙,好,#DIV/0!\n,,9\n")
+    assert ([post.stars for post in reading.posts], reading.rejects) == ([4, None], [(4, "no_text")])
+
+
+def test_an_array_is_read_under_a_json_lines_name(read):
+    assert read('[\n{"text": "甲"},\n{"text": "乙"}\n]', "a.jsonl").texts == ["甲", "乙"]
+
+
 def test_in_a_file_of_one_column_a_comma_is_text(read):
     assert read("text\n好,很好\n差;很差\n评论\n").texts == ["好,很好", "差;很差", "评论"]
 
@@ -254,6 +263,7 @@ def test_where_a_crawl_date_comes_from(read):
     assert day("text,date\n好,昨天\n", crawl_date=datetime(2022, 5, 2)) == "2022-05-01"
     assert day("text,date,crawl_time\n好,昨天,2023-05-02\n", crawl_date=datetime(2022, 5, 2)) == "2023-05-01"
     assert day("text\n好\n", "2020-01-20.csv") == "2020-01-20"
+    assert day("text,stars\n好,5\n", "reviews-2020-01-20.csv") == "None"
     assert day("text,date\n好,01/02/2024\n差,25/02/2024\n") == "2024-02-01"
 
 

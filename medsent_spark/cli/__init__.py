@@ -1,5 +1,6 @@
 """The `medsent` command. Each command imports what it needs when it runs, so `--help` answers at once."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ app.add_typer(operations.review, name="review", rich_help_panel="Operations")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # schedulers often run with no locale
     try:
         app(arguments, prog_name="medsent")
     except MedsentError as error:

@@ -55,7 +55,7 @@ def write_derived(lake: Lake, table: Table, rows: "DataFrame", state: State, wat
 
 def remove_posts(lake: Lake, posts: "DataFrame") -> int:
     """Delete these posts and the rows derived from them, and say how many there were."""
-    doomed = posts.select(*POSTS.key, "first_batch").localCheckpoint()
+    doomed = posts.select(*POSTS.key, "first_batch")
     counts = {row[0]: row[1] for row in doomed.groupBy("first_batch").count().collect()}
     if counts:
         # The posts go last: if this is cut off, the same call finds them again and finishes.

@@ -3,10 +3,12 @@
 import heapq
 import json
 from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
 
 import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -43,6 +45,15 @@ def parsed(
             yield from _as_batches(chunk)
 
     return spark.range(len(shares), numPartitions=len(shares)).mapInArrow(parse, from_arrow_schema(_SCHEMA))
+
+
+@contextmanager
+def on_disk(rows: DataFrame) -> Iterator[DataFrame]:
+    """Worked out once for several uses. Unlike a local checkpoint, this survives the loss of an executor."""
+    try:
+        yield rows.persist(StorageLevel.DISK_ONLY)
+    finally:
+        rows.unpersist()
 
 
 def entries(rows: DataFrame) -> list[Entry]:

@@ -19,7 +19,7 @@ import fsspec
 import pandas as pd
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, write_deltalake
-from deltalake.exceptions import TableNotFoundError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from medsent_spark.errors import MedsentError
 from medsent_spark.lake.session import spark_session
@@ -70,6 +70,9 @@ class Lake:
             found = DeltaTable(self.path(table.name))
         except TableNotFoundError:
             return None
+        except (DeltaError, OSError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise MedsentError(f"{self.path(table.name)} cannot be opened: {cause}") from error
         stored = found.metadata().configuration.get("medsent.format")
         if stored is None:
             raise MedsentError(

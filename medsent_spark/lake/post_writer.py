@@ -1,13 +1,14 @@
 """Writes one ingest batch to `posts` and `rejected`."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
-from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from medsent_spark.lake.changes import PostsState, is_in, remove_posts
+from medsent_spark.lake.intake import on_disk
 from medsent_spark.lake.lake import Lake
 from medsent_spark.lake.merging import merged, with_calendar, with_tokens
 from medsent_spark.lake.tables import POSTS, REJECTED
@@ -33,7 +34,8 @@ class PostWriter:
         changed = with_tokens(before, self.text, self.relevance).where(
             "old_version != tokenizer_version or not old_excluded <=> excluded"
         )
-        self._commit(changed.localCheckpoint(), batch, may_revise=True)
+        with on_disk(changed):
+            self._commit(changed, batch, _first_batches(changed))
 
     def withdraw(self, entries: Sequence[Entry]) -> None:
         """Remove what earlier readings wrongly made of these files: under another mapping, or half written."""
@@ -43,9 +45,9 @@ class PostWriter:
     def add(self, incoming: DataFrame, batch: int) -> None:
         stored = self._already_stored(incoming)
         posts = with_calendar(merged(incoming, stored), self.time_zone)
-        if stored is not None:
-            posts = posts.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
-        self._commit(with_tokens(posts, self.text, self.relevance), batch, stored is not None, revisions=posts)
+        with nullcontext() if stored is None else on_disk(posts):
+            revised = [] if stored is None else _first_batches(posts)
+            self._commit(with_tokens(posts, self.text, self.relevance), batch, revised)
 
     def count_since(self, batch: int) -> dict[str, tuple[int, int]]:
         """For each file, the posts that it has brought and those it has improved since that batch."""
@@ -60,7 +62,7 @@ class PostWriter:
             stored = self.lake.read(REJECTED).where(F.col("collection") == self.collection)
             outdated = stored.join(*self._from_line(lines, "line"), "semi").select(*REJECTED.key).distinct()
             if not outdated.isEmpty():
-                self.lake.delete(REJECTED, outdated.localCheckpoint())
+                self.lake.delete(REJECTED, outdated)
         if any(entry.rejected for entry in entries):
             self.lake.append(
                 REJECTED,
@@ -69,8 +71,7 @@ class PostWriter:
             )
         self.lake.create(REJECTED)
 
-    def _commit(self, posts: DataFrame, batch: int, may_revise: bool, revisions: DataFrame | None = None) -> None:
-        revised = _first_batches(posts if revisions is None else revisions) if may_revise else []
+    def _commit(self, posts: DataFrame, batch: int, revised: list[int]) -> None:
         number = F.lit(batch).cast("long")
         rows = posts.withColumns(
             {"collection": F.lit(self.collection), "batch": number, "first_batch": F.coalesce("first_batch", number)}

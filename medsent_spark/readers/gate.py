@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from medsent_spark.readers.ledger import SKIPPED, UNREADABLE, Entry
+from medsent_spark.readers.ledger import UNREADABLE, Entry
 
 _MOST_NAMED = 5
 
@@ -24,8 +24,9 @@ def objection(
             f"Reasons: {', '.join(f'{reason} {count:,}' for reason, count in reasons.items())}{_remedies(reasons)}\n"
             f"Files: {', '.join(f'{entry.path} ({entry.rejected:,})' for entry in worst)}"
         )
-    if read and not has_history and all(entry.status == SKIPPED for entry in read):
-        return f"None of the {len(read)} files holds posts. {read[0].path}: {read[0].note}"
+    # A backfill may rightly find no post of its days.
+    if read and not has_history and not any(e.kept or e.excused or (e.window and e.layout) for e in read):
+        return f"None of the {len(read)} files holds posts. {read[0].path}: {read[0].note or 'It has no rows.'}"
     return None
 
 

@@ -16,6 +16,7 @@ _DECODER = json.JSONDecoder(strict=False)  # home-made crawlers leave tabs and l
 _WRAPPED_LIST = re.compile(rf'"(?:{"|".join(WRAPPERS)})"\s*:\s*\[(?=\s*[{{\]])')
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _FIRST_KEY = re.compile(r'\{\s*("[^"]*")')
+_ANY_OBJECT = re.compile(r'\{\s*"')
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -57,11 +58,11 @@ def read_json(text: io.TextIOWrapper) -> Iterator[Record | Reject]:
         except (ValueError, RecursionError) as error:
             content, before = window.text[start : start + 1000], window.position
             window.at += 1
-            more = window.find(next_object)
+            more = window.find(next_object or _ANY_OBJECT)
             reason = "too_deep" if isinstance(error, RecursionError) else "invalid_json"
             if window.position - before > limits.RECORD_CHARACTERS:
                 reason = "too_large"
-            elif not more and not window.text.rstrip().endswith(("]", "}")):
+            elif not more and content.startswith("{") and not window.text.rstrip().endswith(("]", "}")):
                 reason = UNFINISHED
             yield Reject.of(number, reason, content)
 
@@ -85,9 +86,9 @@ class _Window:
             if self.at == start:
                 return self.at < len(self.text)
 
-    def find(self, pattern: re.Pattern[str] | None) -> bool:
+    def find(self, pattern: re.Pattern[str]) -> bool:
         """Move to the next match. False, at the end of the text, if there is none."""
-        while not (match := pattern and pattern.search(self.text, self.at)):
+        while not (match := pattern.search(self.text, self.at)):
             self.at = max(self.at, len(self.text) - 1000)
             if not self._fill():
                 self.at = len(self.text)

@@ -74,8 +74,7 @@ class Task:
         """Whether something other than the file has changed, that would change what is read from it."""
         before = self.before
         return before is not None and (
-            before.status == HELD
-            or before.window not in ("", self.window)
+            before.window not in ("", self.window)
             or self.is_remapped
             or (before.needs_crawl_date and self.options.crawl_date is not None)
             or (before.has_rejects and before.revision < READERS_REVISION)
@@ -108,8 +107,7 @@ def read_task(task: Task, author_key: bytes, known: Mapping[str, str]) -> Iterat
         )
         yield from _read(task, Resume(before.resume_line, tuple(before.header)), entry, author_key)
     else:
-        carried = before.withdraw_from if before and before.status == HELD else 0
-        entry = replace(entry, withdraw_from=1 if task.is_remapped else carried)
+        entry = replace(entry, withdraw_from=int(task.is_remapped))
         yield from _read(task, None, entry, author_key)
 
 
@@ -139,7 +137,7 @@ def _read(task: Task, resume: Resume | None, entry: Entry, author_key: bytes) ->
         layout=binding.layout.name if binding else "",
         encoding=reader.encoding or "",
         header=list(header),
-        resume_line=resume_line if header and reader.can_resume and not failure else 0,
+        resume_line=resume_line if header and reader.next_line and not failure else 0,
         provisional=provisional,
         has_rejects=entry.has_rejects or rejected > unfinished,
         needs_crawl_date=entry.needs_crawl_date or posts.need_crawl_date > 0,

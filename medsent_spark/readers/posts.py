@@ -90,8 +90,9 @@ class Posts:
             return value(record, binding, name) if name in binding.columns else ""
 
         raw, stars, moment = field("text"), _stars(field("stars")), self._moment(record, binding)
-        # A rating with no words is still a review.
-        problem = "no_text" if not raw and stars is None else moment.problem
+        # Someone's rating with no words is still a review. A sheet's row of totals is nobody's.
+        is_rating = not raw and stars is not None and any(map(field, ("author", "nickname", "created_at")))
+        problem = moment.problem if raw or is_rating else "no_text"
         if problem and problem != dates.NEEDS_CRAWL_DATE:
             return Reject.of(record.line, UNFINISHED if record.may_grow else problem, record.cells)
         self.need_crawl_date += bool(problem)
@@ -160,8 +161,9 @@ class Posts:
 
     def _moment(self, record: Record, binding: Binding) -> Moment:
         if "created_at" not in binding.columns:
-            # A dump with no dates that is named for a day holds that day's posts.
-            return Moment(self._file_date, dates.ROUGH if self._file_date else 0)
+            # A feed's dump that is named for a day holds that day's posts. One of reviews holds years of them.
+            is_daily = self._file_date and binding.columns.keys().isdisjoint(("stars", "hospital", "doctor"))
+            return Moment(self._file_date, dates.ROUGH) if is_daily else Moment(None)
         crawled = self._crawl_date or self._path_date
         if "crawled_at" in binding.columns:
             crawled = parse_date(value(record, binding, "crawled_at"), self._zone).at or crawled
@@ -182,7 +184,7 @@ class Posts:
 def _stars(text: str) -> float | None:
     if not text:
         return None
-    number = _STARS.search(text)
+    number = _STARS.match(text)
     return float(number[0].replace(",", ".")) if number else float(text.count("★") + text.count("⭐")) or None
 
 

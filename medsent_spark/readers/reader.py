@@ -25,11 +25,7 @@ class Reader:
         self.source, self.options, self._resume = source, options, resume
         self.encoding: str | None = None
         self.notes: list[str] = []
-        self.next_line = 1  # of a text file: the one after the last that has been read
-
-    @property
-    def can_resume(self) -> bool:
-        return self.source.format == "delimited" or self.source.suffix in _JSON_LINES
+        self.next_line = 0  # of a file that is read by lines: the one after the last whole one
 
     def __iter__(self) -> Iterator[tuple[Record, Binding] | Reject]:
         bindings: dict[Header, Binding] = {}
@@ -80,15 +76,16 @@ class Reader:
                 yield from read_workbook(content.read(), self.options, self.notes)
                 return
             text = decoded(content, self.options.encoding)
-            self.encoding = text.encoding
+            self.encoding, is_array = text.encoding, content.peek()[:64].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"[")
             if source.format == "delimited":
                 yield from read_delimited(self._counted(bounded_lines(text)), Table(self.options), self._resume)
-            elif source.suffix in _JSON_LINES:
+            elif source.suffix in _JSON_LINES and not is_array:
                 yield from read_json_lines(self._counted(bounded_lines(text)), self._resume)
             else:
                 yield from read_json(text)
 
     def _counted(self, lines: Iterator[str]) -> Iterator[str]:
+        self.next_line = 1
         for line in lines:
             self.next_line += line.endswith(("\n", "\r"))
             yield line

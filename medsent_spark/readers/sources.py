@@ -33,7 +33,7 @@ _MODIFIED_KEYS = ("mtime", "ETag", "LastModified", "updated", "last_modified", "
 class Source:
     uri: str  # to open it with; may hold credentials
     size: int
-    modified: str  # changes when the content does
+    modified: str  # changes when its content or permissions do
     named: bool = True  # the user named this very file, and not just its folder
     is_delta: bool = False
 
@@ -150,7 +150,7 @@ def _sources_at(name: str) -> Iterator[Source]:
 
 
 def _source(filesystem: Any, path: str, info: dict[str, Any], given: str, named: bool = True) -> Source:
-    modified = next((str(info[key]) for key in _MODIFIED_KEYS if key in info), "")
+    modified = " ".join(str(info[key]) for key in _MODIFIED_KEYS if key in info)
     return Source(_uri(filesystem, path, given), info["size"] or 0, modified, named)
 
 

@@ -48,7 +48,8 @@ def ingest(
     relevance = Relevance(settings.relevance.include, settings.relevance.exclude)
     writer = PostWriter(lake, settings.collection, settings.time_zone, text, relevance, preparation)
     if is_outdated:
-        writer.prepare_again(next_batch(lake))
+        writer.prepare_again(batch := next_batch(lake))
+        _record(lake, settings.collection, [], batch, batch, {})  # no file is to be credited with those updates
     if not due:
         return _summary([], len(tasks), {})
     limit = None if accept_rejects else settings.ingest.max_reject_share
@@ -63,8 +64,6 @@ def _ingest_batch(
     ledger: dict[str, Entry],
     max_reject_share: float | None,
 ) -> dict[str, Any]:
-    from pyspark import StorageLevel
-
     from medsent_spark.lake import intake
 
     lake = writer.lake
@@ -74,8 +73,7 @@ def _ingest_batch(
         if entry.status == READ and entry.digest and not (entry.has_rejects or entry.needs_crawl_date or entry.window)
     }
     erased = set(lake.rows(ERASED)["digest"].to_pylist())
-    rows = intake.parsed(lake.spark, due, key, fully_read, erased).persist(StorageLevel.DISK_ONLY)
-    try:
+    with intake.on_disk(intake.parsed(lake.spark, due, key, fully_read, erased)) as rows:
         entries, rejects = intake.entries(rows), rows.where("reason is not null")
         reasons = intake.reasons(rejects) if any(entry.rejected for entry in entries) else {}
         has_history = any(ledger[path].status == READ for path in ledger)
@@ -85,7 +83,14 @@ def _ingest_batch(
         batch, accounted = next_batch(lake), lake.state(FILES).get("accounted", 0)
         writer.replace_rejects(rejects, entries, batch)
         if refusal:
-            _record(lake, writer.collection, [_held(entry) for entry in entries], batch, accounted, {})
+            _record(
+                lake,
+                writer.collection,
+                [replace(entry, status=HELD, kept=0) for entry in entries],
+                batch,
+                accounted,
+                {},
+            )
             raise MedsentError(f"{refusal}\nNo post was taken in. Fix the cause, or run again with --accept-rejects.")
         counts = {}
         if any(entry.kept for entry in entries):
@@ -93,20 +98,14 @@ def _ingest_batch(
             # Counted from the table, so that a run killed just before the ledger is written counts the same again.
             counts = writer.count_since(accounted)
         return _summary(_record(lake, writer.collection, entries, batch, batch, counts), unchanged, reasons)
-    finally:
-        rows.unpersist()
 
 
 def _ledger(lake: Lake, collection: str) -> dict[str, Entry]:
-    """Each file's latest entry."""
+    """Each file's latest entry. A held reading does not count, so that a retry does exactly what it did."""
     names = [field.name for field in fields(Entry) if field.name in FILES.schema.names]
     files = lake.frame(FILES)
-    rows = files[files.collection == collection].drop_duplicates("path", keep="last")
+    rows = files[(files.collection == collection) & (files.status != HELD)].drop_duplicates("path", keep="last")
     return {row["path"]: Entry(**{**row, "header": list(row["header"])}) for row in rows[names].to_dict("records")}
-
-
-def _held(entry: Entry) -> Entry:
-    return replace(entry, status=HELD, kept=0) if entry.first_line else entry
 
 
 def _record(

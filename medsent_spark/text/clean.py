@@ -19,6 +19,8 @@ _START, _END = r"(?<!\S)", r"(?!\S)"
 
 # Each rule is (a literal that every match holds, pattern, replacement). Looking for the literal
 # first is some fifty times cheaper than running the pattern, and most posts hold none of them.
+# No match starts more than _REACH characters before its literal, so the pattern need not look there.
+_REACH = 36
 _MARKUP = [
     ("<", r"<br\s*/?>|</p>", "\n"),
     ("<img", r"""<img\s[^<>]*?alt=["']?(\[[^\]]{1,12}\])[^<>]*>""", r"\1"),
@@ -41,14 +43,17 @@ _NOISE = [
     ("图", rf"(?<=\s)(?:原图|显示地图|查看图片|查看动图|评论配图){_END}", " "),
     ("·", r"(?<=\s)2[\u4e00-\u9fff]{2,8}·\S{1,30}(?=[\s?]*$)", " "),
     ("分享自", rf"[(（]分享自\s*@{NAME}{{1,30}}\s*[)）]", " "),
-    ("?", r"(?<=\s)\?+\s*$", ""),  # U+200B, after a round trip through GBK
+    (" ?", r" \?+\s*$", ""),  # U+200B, after a round trip through GBK
 ]
-_MARKUP_RULES, _NOISE_RULES = (
+_READ_MORE = [
+    ("展开", r"(?:\.{3}|…)?\s?展开(?:(?:全文)?c(?![a-z])|全文\s*$)", " "),
+    ("全文", r"(?:\.{3}|…)\s?全文\s*$", " "),
+]
+_MARKUP_RULES, _NOISE_RULES, _READ_MORE_RULES = (
     [(literal, re.compile(pattern), replacement) for literal, pattern, replacement in rules]
-    for rules in (_MARKUP, _NOISE)
+    for rules in (_MARKUP, _NOISE, _READ_MORE)
 )
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
-_READ_MORE = re.compile(r"(?:\.{3}|…)?\s?展开(?:全文)?c(?![a-z])|(?:\.{3}|…)\s?(?:展开)?全文(?=[\s?]*$)|展开全文\s*$")
 _CHAIN_LINK = re.compile(rf"//\s?@(?:{NAME}{{1,30}}\s?[:：]|{NAME}{{0,30}}(?!\S))")
 _SPIDER_REPOST = re.compile(r"(?s)\s*转发理由[:：](.*?)\s*原始用户[:：].*?转发内容[:：](.*)")
 _REPOST_BOILERPLATE = re.compile(r"(?i)(?:转发微博|轉發微博|快转微博|转发|轉發|repost)[。.]?")
@@ -62,19 +67,19 @@ def clean(raw: str, mentions: Iterable[str] = (), nickname: str = "") -> Cleaned
     if nickname and text.startswith((f"{nickname}:", f"{nickname}：")):
         text = text[len(nickname) + 1 :]
     text, quoted = _split_repost(text)
-    read_more = 0
-    if "全文" in text or "展开" in text:
-        text, read_more = _READ_MORE.subn(" ", text)
-    text = redact(_apply(_NOISE_RULES, text), mentions).strip()
+    whole = _apply(_NOISE_RULES, text)
+    text = _apply(_READ_MORE_RULES, whole)
+    is_cut_short, text = text != whole, redact(text, mentions).strip()
     if len(text) < 8 and _REPOST_BOILERPLATE.fullmatch(text):
         return Cleaned("", quoted or "", True, False)
-    return Cleaned(text, quoted or "", quoted is not None, read_more > 0)
+    return Cleaned(text, quoted or "", quoted is not None, is_cut_short)
 
 
 def _apply(rules: list[tuple[str, re.Pattern[str], str]], text: str) -> str:
     for literal, pattern, replacement in rules:
         if literal in text:
-            text = pattern.sub(replacement, text)
+            start = max(text.find(literal) - _REACH, 0)
+            text = text[:start] + pattern.sub(replacement, text[start:])
     return text
 
 

@@ -1,7 +1,8 @@
 """Which texts a model of one language can judge at all."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from medsent_spark.text.settings import Language
 
@@ -11,15 +12,17 @@ _WORD_OR_EMOJI = re.compile(r"[^\W\d_]|[\u2600-\u27bf\u2b50\U0001f000-\U0001faff
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _LATIN_WORD = re.compile(r"[a-zA-Zà-ÿ]{2,}")
 _OTHER_SCRIPT = re.compile(r"[\u0400-\u0e7f\u3041-\u30fa\uac00-\ud7a3]")  # Cyrillic to Thai, kana, hangul
-_SURELY_CHINESE = re.compile(r"[^a-zA-Z\u0400-\u0e7f\u3041-\u30fa\uac00-\ud7a3]*")
+# Six Chinese characters before any kana or long run of anything else: nearly every post, at a glance.
+_BEGINS_IN_CHINESE = re.compile(r"(?:[^\u3041-\u30fa\u3400-\u9fff]{0,12}+[\u3400-\u9fff]){6}(?!.{0,30}[\u3041-\u30fa])")
 _CHINESE_LATIN = re.compile(r"\[\w+\]|(?a:\b[b-df-hj-np-tv-xz]+\b)")  # emoticons, and pinyin initials such as tql
 _LOANWORDS = frozenset(("ok", "good", "nice", "great", "very", "happy", "bad", "wow", "yes", "no", "qq", "orz", "xd"))
 
 
 def unreadable_reasons(segmented: Iterable[str], language: Language) -> list[str | None]:
     """For each text, why it cannot be scored, or None."""
-    is_foreign = _is_not_chinese if language == "zh" else lambda text: _is_not(language, text)
-    return [NO_WORDS if not has_words(text) else OTHER_LANGUAGE if is_foreign(text) else None for text in segmented]
+    if language == "zh":
+        return [None if _BEGINS_IN_CHINESE.match(text) else _reason(text, _is_not_chinese) for text in segmented]
+    return [_reason(text, partial(_is_not, language)) for text in segmented]
 
 
 def has_words(text: str) -> bool:
@@ -27,11 +30,12 @@ def has_words(text: str) -> bool:
     return _WORD_OR_EMOJI.search(text) is not None
 
 
+def _reason(text: str, is_foreign: Callable[[str], bool]) -> str | None:
+    return NO_WORDS if not has_words(text) else OTHER_LANGUAGE if is_foreign(text) else None
+
+
 def _is_not_chinese(text: str) -> bool:
     """Chinese posts are full of brand names and kaomoji, so the foreign part must clearly be the larger."""
-    sample = text[:300]
-    if _SURELY_CHINESE.fullmatch(sample):
-        return False
     han, other = len(_HAN.findall(text)), len(_OTHER_SCRIPT.findall(text))
     latin = sum(word.lower() not in _LOANWORDS for word in _LATIN_WORD.findall(_CHINESE_LATIN.sub("", text)))
     return (other >= 3 and other > han * 0.6) or latin > han * 3

@@ -7,7 +7,7 @@ PHONE, ID_NUMBER, EMAIL, USER = MASKS = ("[电话]", "[证件号]", "[邮箱]", 
 
 # The number patterns run on a copy of equal length in which full-width forms are ASCII.
 _NARROW = str.maketrans("０１２３４５６７８９Ｘｘ＋－（）\u3000\xa0‐‑–—", "0123456789Xx+-()  ----")
-_MAY_HOLD_NUMBER = re.compile(r"\d\d\d.{0,3}\d\d\d|\d{4}\D\d\d")
+_MAY_HOLD_NUMBER = re.compile(r"[0-9０-９]\d\d.{0,3}\d\d\d")
 _NUMBER = re.compile(
     r"""(?<![0-9])(?:
       (?P<id> [1-9]\d{5} [ -]? (?:18|19|20)\d\d [ -]? (?:0[1-9]|1[0-2])[0-3]\d [ -]? \d{3}[\dXx]

@@ -1,0 +1,42 @@
+"""A lake and a model as format 1 stores them. Every later version must open these very files."""
+
+import shutil
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from medsent_spark import load_model
+from tests.conftest import medsent, table
+from tests.test_night import assert_figures_follow_from_the_posts, night, posts_on
+
+STORED = Path(__file__).parent / "data" / "format-1"
+
+
+@pytest.fixture
+def old_lake(tmp_path):
+    return shutil.copytree(STORED / "lake", tmp_path / "lake")
+
+
+def test_a_stored_model_gives_the_scores_it_gave(old_lake):
+    (folder,) = (old_lake / "_models").iterdir()
+    model, scores = load_model(folder), table(old_lake, "scores")
+    assert {model.version} == set(scores.model_version)
+    np.testing.assert_allclose(model.predict(table(old_lake, "posts").text)["score"], scores.score, atol=0.02)
+
+
+def test_a_stored_lake_takes_another_night(old_lake, spark):
+    before = table(old_lake, "post_topics")
+    summary = night(old_lake, posts_on([date(2024, 3, 1)], "ward", 45))
+    assert (summary["ingest"]["new"], summary["ingest"]["duplicate"], summary["score"]["posts"]) == (5, 40, 5)
+    assert len(table(old_lake, "post_topics").merge(before)) == len(before)
+    assert summary["publish"]["changed"]
+    assert_figures_follow_from_the_posts(old_lake)
+
+
+def test_a_newer_lake_is_refused(old_lake):
+    first_commit = min((old_lake / "posts" / "_delta_log").glob("*.json"))
+    first_commit.write_text(first_commit.read_text().replace('"medsent.format":"1"', '"medsent.format":"2"'))
+    with pytest.raises(SystemExit, match="Upgrade medsent-spark"):
+        medsent("status", "--lake", old_lake)
