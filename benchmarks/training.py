@@ -70,9 +70,8 @@ def main() -> None:
     for name, loop in loops.items():
         started = time.perf_counter()
         accuracy = loop()
-        print(
-            f"{name:<10}{RECIPE.epochs * len(train.texts) / (time.perf_counter() - started):6,.0f} texts/s, dev accuracy {accuracy:.1%}"
-        )
+        speed = RECIPE.epochs * len(train.texts) / (time.perf_counter() - started)
+        print(f"{name:<10}{speed:6,.0f} texts/s, dev accuracy {accuracy:.1%}")
 
 
 if __name__ == "__main__":

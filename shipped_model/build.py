@@ -12,16 +12,27 @@ from medsent_spark.sentiment.bundle import SHIPPED, Bundle
 from medsent_spark.sentiment.held_out import ANY_SOURCE, HeldOutErrors
 from medsent_spark.sentiment.model import Model
 from medsent_spark.sentiment.shape import Shape
+from medsent_spark.training.calibrate import calibrated
 from medsent_spark.training.evaluate import predictions
 from medsent_spark.training.examples import Examples
 from medsent_spark.training.plan import Plan
 from medsent_spark.training.recipe import PRESETS, VectorRecipe
-from medsent_spark.training.train import train
+from medsent_spark.training.train import segmented, train
 from shipped_model.mix import CLASSES, PROBABILITIES, first_mix, labelled, second_mix, set_apart
 
 WORK = Path("build/model")
 FIRST = replace(PRESETS["distil"], shape=Shape(160, 64, 32, 32, 32, max_tokens=256), vectors=VectorRecipe(epochs=4))
-SECOND = replace(FIRST, epochs=3, batch_size=128, learning_rate=0.001, word_dropout=0.05, averaging=0.5)
+SECOND = replace(
+    FIRST,
+    epochs=4,
+    learning_rate=0.002,
+    dropout=0.3,
+    word_dropout=0.12,
+    temperature=3,
+    weight_decay=0.15,
+    averaging=1.5,
+)
+SECOND_SHARE = 0.85  # of the shipped weights, which are an average of the two stages'
 
 
 def stage(mix: pd.DataFrame, plan: Plan) -> Bundle:
@@ -54,13 +65,26 @@ def with_errors_by_source(bundle: Bundle) -> Bundle:
     return replace(bundle, training=bundle.training | {"held_out_errors": everything | errors})
 
 
+def averaged(first: Bundle, second: Bundle) -> Bundle:
+    weights = {
+        name: (
+            (1 - SECOND_SHARE) * first.weights[name].astype(np.float32) + SECOND_SHARE * array.astype(np.float32)
+        ).astype(np.float16)
+        for name, array in second.weights.items()
+    }
+    model, apart = Model(replace(second, weights=weights)), examples(set_apart(DATA).drop(columns="site"))
+    return calibrated(model, segmented(apart, model.tokenizer))
+
+
 def main() -> None:
-    if not (WORK / "first" / "bundle.json").exists():
-        stage(first_mix(DATA), Plan(recipe=FIRST, checkpoint=WORK / "first.safetensors")).write(WORK / "first")
-    tuned = stage(
-        second_mix(DATA), Plan(recipe=SECOND, start_from=WORK / "first", checkpoint=WORK / "second.safetensors")
-    )
-    with_errors_by_source(tuned).write(SHIPPED)
+    stages = {
+        "first": (first_mix, Plan(recipe=FIRST)),
+        "second": (second_mix, Plan(recipe=SECOND, start_from=WORK / "first")),
+    }
+    for name, (mix, plan) in stages.items():
+        if not (WORK / name / "bundle.json").exists():
+            stage(mix(DATA), replace(plan, checkpoint=WORK / f"{name}.safetensors")).write(WORK / name)
+    with_errors_by_source(averaged(*(Bundle.read(WORK / name) for name in stages))).write(SHIPPED)
 
 
 if __name__ == "__main__":

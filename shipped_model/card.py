@@ -1,6 +1,7 @@
 """The figures of the model card: `python -m shipped_model.card [BUNDLE]`."""
 
 import sys
+from itertools import product
 
 import numpy as np
 import opencc
@@ -16,7 +17,7 @@ from medsent_spark.sentiment.torch_scorer import TorchScorer
 from medsent_spark.text.clean import clean
 from medsent_spark.training.evaluate import joined, predictions
 from medsent_spark.training.metrics import Predictions, calibration_error, macro_f1, paired_difference, summary
-from shipped_model.mix import BEHAVIOUR_SUITE, CLASSES, PROBABILITIES, SET_APART, labelled
+from shipped_model.mix import BEHAVIOUR_SUITES, CLASSES, PROBABILITIES, SET_APART, labelled
 
 
 def beside_bert(model: Model) -> None:
@@ -52,10 +53,10 @@ def beside_bert(model: Model) -> None:
 
 
 def behaviour(model: Model) -> None:
-    suite = pd.read_csv(BEHAVIOUR_SUITE, sep="\t")
-    for script in ("t2s", "s2tw"):
+    for file, script in product(BEHAVIOUR_SUITES, ("t2s", "s2tw")):
+        suite = pd.read_csv(file, sep="\t")
         right = suite.label == model.predict(suite.text.map(opencc.OpenCC(script).convert))["label"].to_pylist()
-        print(f"behaviour suite, {script}: {right.mean():.1%}; wrong: {' '.join(suite.text[~right])}")
+        print(f"{file.stem}, {script}: {right.mean():.1%} of {len(suite)}; wrong: {' '.join(suite.text[~right])}")
     letters = pd.read_csv(DATA / "dumps" / "doctor_letters_no_header" / "letters.csv", header=None)
     is_taught = letters[9].isin(
         pd.read_parquet(DATA / "teacher" / "scored_texts.parquet").query("set == 'doctor_letters'").text
@@ -101,10 +102,10 @@ def fast_paths(model: Model) -> None:
         TorchScorer(Network.from_weights("ac-bilstm", classifier.shape, weights)).logits(texts)
         / model.bundle.temperature
     )
-    for product in ("int8", "float"):
-        fast = softmax(CpuScorer(weights, product).logits(texts) / model.bundle.temperature)
+    for kind in ("int8", "float"):
+        fast = softmax(CpuScorer(weights, kind).logits(texts) / model.bundle.temperature)
         print(
-            f"{product} against fp32: labels agree on {(fast.argmax(1) == reference.argmax(1)).mean():.2%}, "
+            f"{kind} against fp32: labels agree on {(fast.argmax(1) == reference.argmax(1)).mean():.2%}, "
             f"mean difference {np.abs(fast - reference).mean():.5f}"
         )
 

@@ -29,15 +29,17 @@ WEIGHTS = {
     "takeaway": 0.5,
 }
 SECOND_WEIGHTS = {
-    "hospital_reviews": 1.5,
-    "weibo_epidemic": 2,
-    "weibo_general": 1,
+    "hospital_reviews": 1,
+    "weibo_epidemic": 1,
+    "weibo_general": 0.7,
     "doctor_letters": 1,
-    "invented": 0.4,
-    "reworded": 0.3,
-    "contrasts": 0.4,
+    "weibo_2018": 0.5,
+    "invented": 0.2,
+    "reworded": 0.2,
+    "contrasts": 0.3,
 }
-BEHAVIOUR_SUITE = Path(__file__).parents[1] / "tests" / "data" / "behaviour.tsv"
+BEHAVIOUR_SUITES = sorted((Path(__file__).parents[1] / "tests" / "data").glob("behaviour*.tsv"))
+_GRAMMARS = ["phrases", "more_phrases", "wider_phrases"]
 _MAINLAND = {
     "医师": "医生 大夫 主任",
     "护理师": "护士",
@@ -70,16 +72,21 @@ def set_apart(data: Path) -> pd.DataFrame:
 
 def first_mix(data: Path) -> pd.DataFrame:
     """All that the teacher scored. Columns text, set, weight and the probabilities to learn."""
-    mix = pd.concat([_taught(data, truth_share=0.3), _invented(14_000, ["phrases"])], ignore_index=True)
+    mix = pd.concat(
+        [_taught(data, truth_share=0.3), _invented((14_000, 3_000, 14_000), _GRAMMARS[:1])], ignore_index=True
+    )
     return mix.assign(weight=mix.set.map(WEIGHTS))
 
 
 def second_mix(data: Path) -> pd.DataFrame:
-    """Mostly the texts with true labels, and those that part sentiment from source and from sentence shape."""
-    taught = _taught(data, truth_share=0.5)
-    parts = [taught, _invented(30_000, ["phrases", "more_phrases"]), _in_mainland_words(taught), _contrasts(taught)]
+    """The posts that teach most for their length, and texts that part sentiment from source and sentence shape."""
+    taught = _taught(data, truth_share=0)
+    parts = [taught, _invented((50_000, 25_000, 50_000), _GRAMMARS), _in_mainland_words(taught), _contrasts(taught)]
     mix = pd.concat(parts, ignore_index=True)
-    return mix.assign(weight=mix.set.map(SECOND_WEIGHTS).fillna(0.1))
+    short, unsure = mix.text.str.len() < 90, mix[PROBABILITIES].max(axis=1) < 0.9
+    of_posts = np.where(short, 0.6, 0.12) * np.where(unsure, 1.4, 0.6) * (0.85 + 0.5 * mix.p_neutral)
+    is_post = mix.set.isin(["corpus", "more_posts"])
+    return mix.assign(weight=np.where(is_post, of_posts, mix.set.map(SECOND_WEIGHTS).fillna(0.1)))
 
 
 def _taught(data: Path, truth_share: float) -> pd.DataFrame:
@@ -97,10 +104,10 @@ def _taught(data: Path, truth_share: float) -> pd.DataFrame:
     return taught
 
 
-def _invented(each: int, grammars: list[str]) -> pd.DataFrame:
-    rows = invented_sentences({"negative": each, "neutral": each * 3 // 14, "positive": each}, grammars=grammars)
+def _invented(counts: tuple[int, ...], grammars: list[str]) -> pd.DataFrame:
+    rows = invented_sentences(dict(zip(CLASSES, counts, strict=True)), grammars=grammars)
     rows[PROBABILITIES] = np.where(rows[["label"]].to_numpy() == CLASSES, 0.98, 0.01)
-    suite = pd.read_csv(BEHAVIOUR_SUITE, sep="\t")
+    suite = pd.concat(pd.read_csv(file, sep="\t") for file in BEHAVIOUR_SUITES)
     return rows[~rows.text.str.rstrip("。！").isin(suite.text)].assign(set="invented")
 
 

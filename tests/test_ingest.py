@@ -82,7 +82,7 @@ def test_the_gate_holds_until_the_cause_is_fixed(tmp_path):
 def test_a_bad_tail_fails_on_every_retry_however_good_the_rest_of_its_file(tmp_path):
     file = write_csv(tmp_path / "in" / "a.csv", ["text", "date"], [[f"第{n}条", "2024-03-04"] for n in range(99)])
     ingest(tmp_path)
-    write_csv(file, None, [["坏", "某天"]], mode="a")
+    write_csv(file, None, [["", "2024-03-04"]], mode="a")
     for _ in range(2):
         with pytest.raises(SystemExit, match="1 of 1 records"):
             ingest(tmp_path)
@@ -108,6 +108,14 @@ def test_a_wrong_mapping_or_a_half_written_line_leaves_nothing_behind(tmp_path):
         ["一院", "很耐心"],
         ["二院", "态度很差"],
     ]
+
+
+def test_a_new_mapping_spares_the_posts_of_a_file_since_written_over(tmp_path):
+    for text in ("周一的", "周二的"):
+        write_csv(tmp_path / "in" / "latest.csv", ["text", "院区"], [[text, "东院"]])
+        ingest(tmp_path)
+    ingest(tmp_path, "--column", "hospital=院区")
+    assert table(tmp_path / "lake", "posts").set_index("text").hospital.to_dict() == {"周一的": None, "周二的": "东院"}
 
 
 @pytest.mark.parametrize("seed", [0, 1])

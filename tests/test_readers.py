@@ -254,6 +254,14 @@ def test_dates_are_not_guessed(spelt, problem):
     assert parse_date(spelt, BEIJING)[::3] == (None, problem)
 
 
+def test_a_post_whose_date_cannot_be_read_is_kept_and_counted(read):
+    reading = read("text,date\n好,记不清了\n差,2020-01-02\n")
+    assert (reading.texts, reading.entry.undated) == (
+        ["好", "差"],
+        1,
+    ) and "1 dates cannot be read" in reading.entry.note
+
+
 def test_where_a_crawl_date_comes_from(read):
     def day(*arguments, **options):
         return str(read(*arguments, **options).posts[0].created_at)[:10]

@@ -1,10 +1,10 @@
 """Writes one ingest batch to `posts` and `rejected`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medsent_spark.lake.changes import PostsState, is_in, remove_posts
@@ -37,10 +37,10 @@ class PostWriter:
         with on_disk(changed):
             self._commit(changed, batch, _first_batches(changed))
 
-    def withdraw(self, entries: Sequence[Entry]) -> None:
+    def withdraw(self, entries: Sequence[Entry], content_since: Mapping[str, int]) -> None:
         """Remove what earlier readings wrongly made of these files: under another mapping, or half written."""
-        if lines := [(entry.path, entry.withdraw_from) for entry in entries if entry.withdraw_from]:
-            remove_posts(self.lake, self._stored().join(*self._from_line(lines, "source_line"), "semi"))
+        if starts := [(e.path, e.withdraw_from, content_since.get(e.path)) for e in entries if e.withdraw_from]:
+            remove_posts(self.lake, self._from_starts(self._stored(), starts, "source_line", "first_batch"))
 
     def add(self, incoming: DataFrame, batch: int) -> None:
         stored = self._already_stored(incoming)
@@ -57,10 +57,10 @@ class PostWriter:
 
     def replace_rejects(self, rejects: DataFrame, entries: Sequence[Entry], batch: int) -> None:
         """What these readings reject takes the place of what earlier ones rejected in the same lines."""
-        lines = [(entry.path, entry.first_line) for entry in entries if entry.first_line]
-        if lines and not self.lake.is_empty(REJECTED):
+        starts = [(entry.path, entry.first_line, 0) for entry in entries if entry.first_line]
+        if starts and not self.lake.is_empty(REJECTED):
             stored = self.lake.read(REJECTED).where(F.col("collection") == self.collection)
-            outdated = stored.join(*self._from_line(lines, "line"), "semi").select(*REJECTED.key).distinct()
+            outdated = self._from_starts(stored, starts, "line", "batch").select(*REJECTED.key).distinct()
             if not outdated.isEmpty():
                 self.lake.delete(REJECTED, outdated)
         if any(entry.rejected for entry in entries):
@@ -93,9 +93,12 @@ class PostWriter:
     def _stored(self) -> DataFrame:
         return self.lake.read(POSTS).where(F.col("collection") == self.collection)
 
-    def _from_line(self, lines: Iterable[tuple[str, int]], column: str) -> tuple[DataFrame, Column]:
-        files = F.broadcast(self.lake.spark.createDataFrame(list(lines), "path string, from_line long"))
-        return files, (F.col("source_file") == F.col("path")) & (F.col(column) >= F.col("from_line"))
+    def _from_starts(self, rows: DataFrame, starts: Sequence[tuple], line: str, batch: str) -> DataFrame:
+        """The rows of some files, each from a line and a batch on."""
+        files = self.lake.spark.createDataFrame(starts, "path string, from_line long, from_batch long")
+        return rows.join(
+            F.broadcast(files), F.expr(f"source_file = path and {line} >= from_line and {batch} >= from_batch"), "semi"
+        )
 
 
 def _first_batches(posts: DataFrame) -> list[int]:

@@ -74,9 +74,9 @@ REJECTED = _table("rejected", "collection source_file line:long", "reason digest
 FILES = _table(
     "files",
     "collection path batch:long",
-    """status read:long new:long updated:long duplicate:long rejected:long note layout encoding size:long modified
-    digest options window header:texts first_line:long resume_line:long provisional:flag has_rejects:flag
-    needs_crawl_date:flag revision:int withdraw_from:long""",
+    """status read:long new:long updated:long duplicate:long rejected:long undated:long note layout encoding
+    size:long modified digest options window header:texts first_line:long resume_line:long provisional:flag
+    has_rejects:flag needs_crawl_date:flag revision:int withdraw_from:long is_new_content:flag""",
 )
 RUNS = _table("runs", "run_id", "command started_at:time seconds:real succeeded:flag error version summary settings")
 ERASED = _table("erased", "digest", "erased_at:time")

@@ -32,7 +32,6 @@ def objection(
 
 REMEDIES = {
     "ambiguous_date": "a date such as 01/02/2024 needs --day-first or --month-first",
-    "unreadable_date": "map the right column with --column created_at=NAME",
     "bad_bytes": "if the whole file is in another encoding, name it with --encoding",
     "wrong_field_count": "a text that holds the separator or a line break must be in quotes",
 }

@@ -18,13 +18,13 @@ def inspection(file: str, options: OptionsFor, author_key: bytes, rows: int) -> 
     if len(sources := find_sources([file])) != 1:
         raise MedsentError(f"inspect takes one file, and this names {len(sources)}.")
     reader = Reader(sources[0], options(sources[0].path))
-    posts, counts, reasons = Posts(reader, author_key), Counter[str](), Counter[str]()
+    posts, kept, reasons = Posts(reader, author_key), 0, Counter[str]()
     shown: list[dict[str, Any]] = []
     rejects: list[dict[str, Any]] = []
     try:
         for item in posts:
             if isinstance(item, Post):
-                counts.update(kept=1, undated=item.created_at is None)
+                kept += 1
                 if len(shown) < rows:
                     shown.append(item._asdict() | {"created_at": item.created_at and item.created_at.isoformat()})
             else:
@@ -33,14 +33,12 @@ def inspection(file: str, options: OptionsFor, author_key: bytes, rows: int) -> 
                     rejects.append({"line": item.line, "reason": item.reason})
     except Unreadable as failure:
         raise MedsentError(f"{sources[0].path}: {failure}") from failure
-    notes = [*reader.notes, *(f"{reason}: {REMEDIES[reason]}." for reason in reasons if reason in REMEDIES)]
-    if posts.need_crawl_date:
-        notes.append(f"{posts.need_crawl_date:,} dates are relative or have no year. Give --crawl-date.")
+    notes = [*posts.notes, *(f"{reason}: {REMEDIES[reason]}." for reason in reasons if reason in REMEDIES)]
     return {
-        "read": counts["kept"] + reasons.total(),
-        "kept": counts["kept"],
+        "read": kept + reasons.total(),
+        "kept": kept,
         "rejected": reasons.total(),
-        "undated": int(counts["undated"]),
+        "undated": posts.undated.total(),
         "layout": posts.binding and posts.binding.layout.name,
         "encoding": reader.encoding,
         "columns": posts.binding.named() if posts.binding else {},

@@ -36,6 +36,14 @@ class Binding:
     header: Header
     columns: dict[str, list[int]]  # for each field that the file has, where to look, likeliest first
 
+    @functools.cached_property
+    def is_weibo(self) -> bool:
+        return self.layout.name != TABLE or "微博" in "".join(self.header)
+
+    @functools.cached_property
+    def is_review(self) -> bool:
+        return not self.columns.keys().isdisjoint(("stars", "hospital", "department", "doctor"))
+
     def named(self) -> dict[str, str]:
         return {name: self.header[places[0]] for name, places in self.columns.items() if places[0] < len(self.header)}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from medsent_spark.readers.dates import NEEDS_CRAWL_DATE
 from medsent_spark.readers.options import ReadOptions
 from medsent_spark.readers.posts import Post, Posts
 from medsent_spark.readers.reader import Reader
@@ -37,8 +38,10 @@ class Entry:
     has_rejects: bool = False  # in this reading or an earlier one
     needs_crawl_date: bool = False
     revision: int = READERS_REVISION
-    withdraw_from: int = 0  # the posts that earlier readings took from this line on are void; 0 for none
+    withdraw_from: int = 0  # the posts that readings of this content took from this line on are void; 0 for none
+    is_new_content: bool = False  # not what an earlier reading saw at this path, nor a continuation of it
     kept: int = 0
+    undated: int = 0  # of the kept
     rejected: int = 0
     excused: int = 0  # of the rejected: no fault of the file, such as a record still being written
 
@@ -91,10 +94,11 @@ def read_task(task: Task, author_key: bytes, known: Mapping[str, str]) -> Iterat
     except Unreadable as failure:
         yield from _failed(entry, failure, source)
         return
-    entry = replace(entry, digest=digest)
-    continues = before is not None and bool(digest) and earlier == before.digest and not task.starts_over
+    is_new_content = before is None or not digest or earlier != before.digest
+    entry = replace(entry, digest=digest, is_new_content=is_new_content)
+    continues = not is_new_content and not task.starts_over
     if before and continues and before.size == source.size:  # only touched
-        yield replace(before, modified=source.modified, first_line=0, withdraw_from=0, kept=0, rejected=0, excused=0)
+        yield replace(before, modified=source.modified, first_line=0, withdraw_from=0, is_new_content=False)
     elif before is None and digest in known:
         yield replace(entry, status=COPY, note=f"The same bytes as {known[digest]}.")
     elif before and continues and before.resume_line:
@@ -107,7 +111,7 @@ def read_task(task: Task, author_key: bytes, known: Mapping[str, str]) -> Iterat
         )
         yield from _read(task, Resume(before.resume_line, tuple(before.header)), entry, author_key)
     else:
-        entry = replace(entry, withdraw_from=int(task.is_remapped))
+        entry = replace(entry, withdraw_from=int(task.is_remapped and not is_new_content))
         yield from _read(task, None, entry, author_key)
 
 
@@ -133,14 +137,15 @@ def _read(task: Task, resume: Resume | None, entry: Entry, author_key: bytes) ->
     resume_line = last_line if unfinished or provisional else reader.next_line
     entry = replace(
         entry,
-        note=" ".join(reader.notes),
+        note=" ".join(posts.notes),
         layout=binding.layout.name if binding else "",
         encoding=reader.encoding or "",
         header=list(header),
         resume_line=resume_line if header and reader.next_line and not failure else 0,
         provisional=provisional,
         has_rejects=entry.has_rejects or rejected > unfinished,
-        needs_crawl_date=entry.needs_crawl_date or posts.need_crawl_date > 0,
+        needs_crawl_date=entry.needs_crawl_date or posts.undated[NEEDS_CRAWL_DATE] > 0,
+        undated=posts.undated.total(),
         kept=kept,
         rejected=rejected,
         excused=unfinished,

@@ -49,13 +49,13 @@ def train(
     elif plan.architecture == "bert":
         plan = replace(plan, text=replace(plan.text, segmenter="none"))
     tokenizer = tokenizer_for(plan.text)
-    usable = _segmented(examples, tokenizer)
+    usable = segmented(examples, tokenizer)
     _check_learnable(usable)
 
     def held_out(given: Examples | None, most: int) -> Examples:
         nonlocal usable
         if given is not None:
-            return _segmented(given.in_classes(usable.classes, usable.polarity), tokenizer)
+            return segmented(given.in_classes(usable.classes, usable.polarity), tokenizer)
         usable, aside = usable.set_aside(min(round(_SHARE_SET_ASIDE * len(usable)), most), plan.recipe.seed)
         return aside
 
@@ -85,17 +85,17 @@ def _continuing(plan: Plan, start: Bundle) -> Plan:
     return replace(plan, architecture=start.architecture, text=start.text)
 
 
-def _segmented(examples: Examples, tokenizer: Tokenizer) -> Examples:
+def segmented(examples: Examples, tokenizer: Tokenizer) -> Examples:
     """Without the texts that the model would refuse to score."""
-    segmented = tokenizer.segment(examples.texts)
-    reasons = unreadable_reasons(segmented, tokenizer.settings.language)
+    texts = tokenizer.segment(examples.texts)
+    reasons = unreadable_reasons(texts, tokenizer.settings.language)
     if reasons.count(OTHER_LANGUAGE) > len(reasons) / 2:
         raise MedsentError(
             f"Most of the texts are not in the language {tokenizer.settings.language!r}. Set --language zh, en or it."
         )
     if None not in reasons:
         raise MedsentError("None of the labelled texts has any words. Check the text column.")
-    return replace(examples, texts=segmented).take(np.array([reason is None for reason in reasons]))
+    return replace(examples, texts=texts).take(np.array([reason is None for reason in reasons]))
 
 
 def _check_learnable(examples: Examples) -> None:
