@@ -27,10 +27,10 @@ Job = Callable[[DataFrame], DataFrame]
 ROUNDS = 3
 
 
-def ours(bundle: Bundle | None, skip_repeats: bool = False) -> Job:
-    return lambda posts: posts.select("id", sentiment_udf("text", bundle, "cpu", skip_repeats).alias("found")).select(
-        "id", "found.score"
-    )
+def ours(bundle: Bundle | None) -> Job:
+    return lambda posts: posts.select(
+        "id", sentiment_udf("text", bundle, "cpu", skip_repeats=False).alias("found")
+    ).select("id", "found.score")
 
 
 def best_assembled(bundle: Bundle) -> Job:
@@ -79,13 +79,12 @@ def textbook(bundle: Bundle) -> Job:
 
 def main(posts: int = 1_000_000) -> None:
     spark, bundle = spark_session(), table_one_bundle()
-    # The slow rivals run on a part of the input and are scaled, net of their fixed cost.
+    # The slower ones run on a part of the input and are scaled, net of their fixed cost.
     jobs = {
         "medsent, shipped model": (ours(None), posts),
-        "medsent, rivals' weights": (ours(bundle), posts),
-        "medsent, skipping repeats": (ours(None, skip_repeats=True), posts // 10),
+        "medsent, rivals' weights": (ours(bundle), posts // 5),
         "best assembled": (best_assembled(bundle), posts // 10),
-        "textbook": (textbook(bundle), posts // 40),
+        "textbook": (textbook(bundle), posts // 80),
     }
     with tempfile.TemporaryDirectory() as folder:
         for size in {200, *(size for _, size in jobs.values())}:

@@ -13,14 +13,17 @@ import torch
 
 from benchmarks.assembled import MAX_TOKENS, onnx_logits, onnx_session, padded, scores, token_lists
 from benchmarks.contenders import fastest_onnx, table_one_bundle
-from benchmarks.data import corpus, table
+from benchmarks.data import DATA, corpus, table
 from benchmarks.rivals import Textbook
 from benchmarks.timing import alternated, cpu_name, rate
 from medsent_spark import load_model
+from medsent_spark.readers.labelled import read_texts
+from medsent_spark.readers.options import ReadOptions
+from medsent_spark.sentiment.batches import once_each
 from medsent_spark.sentiment.cpu.vectors import CPU_FEATURES
 from medsent_spark.sentiment.model import Model
 
-TEXTS, TEXTBOOK_TEXTS, BERT_TEXTS = 8192, 768, 96
+TEXTS, TEXTBOOK_TEXTS, BERT_TEXTS = 8192, 512, 64
 
 
 def bert() -> partial:
@@ -47,6 +50,18 @@ def bert() -> partial:
             )
 
     return partial(encode)
+
+
+def skipping_repeats() -> None:
+    """On a keyword crawl, in which some posts come many times. It is off everywhere else here."""
+    model, texts = (
+        load_model(device="cpu"),
+        list(read_texts([str(DATA / "dumps" / "keyword_search_2020")], lambda _: ReadOptions())),
+    )
+    seconds = alternated({"on": lambda: once_each(model.predict, texts), "off": lambda: model.predict(texts)}, rounds=3)
+    print(
+        f"skipping {1 - len(set(texts)) / len(texts):.0%} repeats: {median(seconds['off']) / median(seconds['on']):.2f}x"
+    )
 
 
 def start_up() -> None:
@@ -111,6 +126,7 @@ def main() -> None:
                 else ""
             )
             print(f"  {name:<26}{rate(contenders[name][1], times):<32}{ratios}")
+    skipping_repeats()
     start_up()
 
 

@@ -22,6 +22,8 @@ _DEFAULTS = tomllib.loads(Path(__file__).with_name("defaults.toml").read_text("u
 def _is_pattern(pattern: str) -> str:
     try:
         re.compile(pattern)
+        if re.search(r"\(\?<?[=!]|\\[1-9uU]", pattern):
+            raise re.error("look-arounds, back-references and \\u are not supported")
     except re.error as error:
         raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
     return pattern

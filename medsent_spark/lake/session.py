@@ -46,8 +46,10 @@ _ONE_MACHINE = {
 _OWN_JVM = {
     "spark.master": "local[*]",
     "spark.driver.memory": f"{1024 + 256 * _CORES}m",
-    # A batch job wants throughput, and the default collector spends a core's worth on short pauses.
-    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m",
+    # A batch job wants throughput from the collector. On few cores the optimising compiler takes more
+    # from the work than it gives back, since most of that work is in Python.
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:InitialRAMPercentage=50 -XX:ReservedCodeCacheSize=256m"
+    + (" -XX:TieredStopAtLevel=1" if _CORES <= 4 else ""),
 }
 
 

@@ -76,6 +76,7 @@ def posts_behind(lake: Lake, model_version: str, alerts: pd.DataFrame) -> pd.Dat
     )
     years = ", ".join(map(str, sorted(set(alerts.day.dt.year))))
     posts = judged_posts(lake, model_version, f"year in ({years})").where("excluded is null")
+    posts = posts.where(F.col("day").isin(sorted(set(alerts.day.dt.date))))  # before the join, not after it
     about_sentiment = F.col("about").isNull()
     driving = posts.join(F.broadcast(wanted), ["collection", "day"], "inner").where(
         F.when(about_sentiment, F.col("sentiment") == "negative").otherwise(F.col("topic_id") == F.col("about"))

@@ -41,14 +41,14 @@ def judge(model: Model, finder: AspectFinder, segmented: Sequence[str]) -> pa.Ta
         },
         "sentiment": _SENTIMENTS.take(pa.array(three.argmax(axis=1), mask=unscored)),
         "confidence": pa.array(own.max(axis=1), mask=unscored),
-        "aspects": _aspects(model, finder, segmented, np.flatnonzero(~unscored).tolist()),
+        "aspects": _aspects(model, finder, segmented, unscored),
     }
     return pa.table(columns, JUDGEMENT)
 
 
-def _aspects(model: Model, finder: AspectFinder, segmented: Sequence[str], rows: list[int]) -> pa.Array:
+def _aspects(model: Model, finder: AspectFinder, segmented: Sequence[str], unscored: np.ndarray) -> pa.Array:
     """The mean score of the clauses that mention each aspect."""
-    mentions = [(row, *mention) for row in rows for mention in finder.clauses(segmented[row])]
+    mentions = [mention for mention in finder.mentions(segmented) if not unscored[mention[0]]]
     scores = defaultdict(list)
     clause_scores = model.predict_segmented([clause for _, _, clause in mentions])["score"].to_pylist()
     for (row, aspect, _), score in zip(mentions, clause_scores, strict=True):

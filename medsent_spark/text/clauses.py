@@ -2,7 +2,10 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from medsent_spark.text.fold import fold
 
@@ -17,12 +20,16 @@ _SHORTEST_VERDICT = 3  # characters besides the mention; 态度， alone leans o
 class AspectFinder:
     def __init__(self, aspects: Aspects) -> None:
         self._patterns = {name: re.compile("|".join(map(_folded, patterns))) for name, patterns in aspects if patterns}
-        self._any = re.compile("|".join(pattern.pattern for pattern in self._patterns.values()) or "(?!)")
+        self._any = re.compile("|".join(pattern.pattern for pattern in self._patterns.values()))
 
-    def clauses(self, segmented: str) -> Iterator[tuple[str, str]]:
-        """(aspect, segmented clause) pairs."""
-        if not self._any.search(segmented.replace(" ", "")):
-            return
+    def mentions(self, segmented: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+        """Each text's row, with an aspect and a segmented clause that mentions it."""
+        # Most posts mention none, and RE2 finds that out ten times faster than `re`.
+        unspaced = pc.replace_substring(pa.array(segmented, pa.string()), " ", "")
+        for row in pc.indices_nonzero(pc.match_substring_regex(unspaced, self._any.pattern)).to_pylist():
+            yield from ((row, *mention) for mention in self._clauses(segmented[row]))
+
+    def _clauses(self, segmented: str) -> Iterator[tuple[str, str]]:
         clauses = [clause.strip() for clause in _CLAUSE_BREAK.split(f" {segmented} ") if clause.strip()]
         unspaced = [clause.replace(" ", "") for clause in clauses]
         mentioning = [at for at, clause in enumerate(unspaced) if self._any.search(clause)]

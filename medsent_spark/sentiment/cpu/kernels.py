@@ -13,7 +13,7 @@ from medsent_spark.sentiment.cpu.product import BYTE_SCALE, BYTE_ZERO, PANEL, TI
 from medsent_spark.sentiment.cpu.vectors import LANES, load, maximum, minimum, prefetch, store, total
 from medsent_spark.text.compiled import compiled
 
-GROUP = 12  # texts run together: enough to reuse each weight panel, few enough for the cache
+GROUP = 6  # texts run together: whole tiles, and few enough that their states stay in the nearest cache
 TABLE_SCALE = 1024  # the word table is 16-bit fixed point, which halves the memory a token reads
 
 _inlined = numba.njit(forceinline=True, error_model="numpy")
