@@ -36,7 +36,8 @@ def table(lake, name, without=()):
     from medsent_spark.lake.tables import ALL
 
     key = next(each.key for each in ALL if each.name == name)
-    rows = DeltaTable(f"{lake}/{name}").to_pyarrow_table().sort_by([(column, "ascending") for column in key])
+    rows = DeltaTable(f"{lake}/{name}").to_pyarrow_dataset().to_table()
+    rows = rows.sort_by([(column, "ascending") for column in key])
     return rows.drop_columns([column for column in without if column in rows.column_names]).to_pandas()
 
 

@@ -107,7 +107,8 @@ def test_an_ordinary_night(lake, sample_lake):
         2025: True,
     }
     assert_figures_follow_from_the_posts(lake)
-    pd.testing.assert_frame_equal(*(table(each, "topic_opinion").query("year == 2022") for each in (lake, sample_lake)))
+    closed_years = (table(each, "topic_opinion").query("year == 2022") for each in (lake, sample_lake))
+    pd.testing.assert_frame_equal(*closed_years, check_dtype=False)  # a null in another year makes integers floats
 
 
 def test_a_refit_keeps_ids_and_names_and_leaves_closed_years_alone(lake):

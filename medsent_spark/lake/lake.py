@@ -111,7 +111,7 @@ class Lake:
     def rows(self, table: Table) -> pa.Table:
         """In order of key."""
         found = self.delta(table)
-        rows = found.to_pyarrow_table() if found else table.schema.empty_table()
+        rows = found.to_pyarrow_table(engine="datafusion").cast(table.schema) if found else table.schema.empty_table()
         return rows.sort_by([(name, "ascending") for name in table.key])
 
     def records(self, table: Table) -> list[dict[str, Any]]:
