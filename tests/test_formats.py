@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from deltalake import DeltaTable
 
 from medsent_spark import load_model
 from tests.conftest import medsent, table
@@ -36,7 +37,6 @@ def test_a_stored_lake_takes_another_night(old_lake, spark):
 
 
 def test_a_newer_lake_is_refused(old_lake):
-    first_commit = min((old_lake / "posts" / "_delta_log").glob("*.json"))
-    first_commit.write_text(first_commit.read_text().replace('"medsent.format":"1"', '"medsent.format":"2"'))
+    DeltaTable(old_lake / "posts").alter.set_table_properties({"medsent.format": "2"}, raise_if_not_exists=False)
     with pytest.raises(SystemExit, match="Upgrade medsent-spark"):
         medsent("status", "--lake", old_lake)
