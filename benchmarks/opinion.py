@@ -10,18 +10,22 @@ from gensim.models import CoherenceModel, LdaModel
 
 from benchmarks.data import corpus, examples, table
 from medsent_spark import load_model
-from medsent_spark.opinion.adjustment import from_audit, from_held_out_errors
+from medsent_spark.opinion.adjustment import from_audit, from_held_out_errors, within
 from medsent_spark.opinion.alerts import surges
 from medsent_spark.opinion.forecast import NAIVE, backtest, choose, share_series
+from medsent_spark.opinion.tallies import SENTIMENTS
 from medsent_spark.sentiment.held_out import WORTH, HeldOutErrors
+from medsent_spark.sentiment.model import Model, by_sentiment
 from medsent_spark.topics.fit import fit_topics
 from medsent_spark.topics.plan import FitSettings
 from medsent_spark.training.evaluate import predictions
-from tests.invented import posts_about
+from medsent_spark.training.plan import Plan
+from medsent_spark.training.train import train
+from tests.invented import cell_of, posts_about
 
 MODEL = load_model(device="cpu")
 SHARES = np.arange(0.05, 1, 0.1)
-CELL, AUDIT = 1000, 200
+YEAR_POSTS, AUDIT = 4000, 400
 
 
 def topics() -> None:
@@ -63,49 +67,70 @@ def topics() -> None:
 
 
 def adjustment() -> None:
-    """Errors are measured on half of the groups, and cells are drawn from each of the others."""
-    for name in ("hospital_reviews", "weibo_epidemic"):
-        rows = table(name, "dev")
-        answers, segmented = predictions(MODEL, examples(rows)), MODEL.tokenizer.segment(rows.text)
-        rows = rows.assign(truth=answers.truth / 2, topic=fit_topics(segmented, FitSettings()).assign(segmented)[0])
-        rows[list(range(3))] = answers.probabilities
-        rows = rows[answers.scored].assign(row=lambda kept: np.arange(len(kept)))
-        for by in ("site" if "site" in rows else "row", "topic"):
-            results = pd.DataFrame(_trials(rows, by), columns=["method", "raw", "adjusted", "covered", "width"])
-            print(f"{name}, by {by}", results.groupby("method").mean().round(3).to_string(), sep="\n")
+    """Years of a given true share are drawn from texts on which the errors were not measured."""
+    shipped = {source: HeldOutErrors(**each) for source, each in MODEL.bundle.training["held_out_errors"].items()}
+    reviews, posts = (_judged(MODEL, table(name, "dev")) for name in ("hospital_reviews", "weibo_epidemic"))
+    cases = {
+        "SVM, errors from half of 17 hospitals, tested on the rest": _halved_hospitals(),
+        "shipped model, 3 unseen hospitals together": [(reviews, shipped["review"])] * 10,
+        "shipped model, each unseen hospital": [(rows, shipped["review"]) for _, rows in reviews.groupby("site")] * 5,
+        "shipped model, weibo_epidemic": [(posts, shipped["weibo"])] * 10,
+    }
+    random = np.random.default_rng(0)
+    for name, pools in cases.items():
+        trials = [trial for pool, errors in pools for trial in _trials(_with_topics(pool), errors, random)]
+        results = pd.DataFrame(trials, columns=["of", "method", "raw", "adjusted", "covered", "width"])
+        print(name, results.groupby(["of", "method"]).mean().round(3).to_string(), sep="\n")
 
 
-def _trials(rows: pd.DataFrame, by: str) -> Iterator[tuple]:
-    random, groups = np.random.default_rng(0), rows[by].unique()
-    for _ in range(40):
-        is_known = rows[by].isin(random.permutation(groups)[: (len(groups) + 1) // 2])
-        known, others = rows[is_known], rows[~is_known]
-        errors = HeldOutErrors.measure(
-            known[[0, 1, 2]].to_numpy(), known.truth.to_numpy(), known.get("site", known.row * 0).to_numpy()
+def _judged(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
+    answers = predictions(model, examples(rows))
+    polarity = model.bundle.polarity
+    rows = rows.assign(truth=np.array(polarity)[answers.truth], tokens=MODEL.tokenizer.segment(rows.text))
+    rows[SENTIMENTS] = by_sentiment(answers.probabilities, polarity)
+    return rows[answers.scored]
+
+
+def _with_topics(rows: pd.DataFrame) -> pd.DataFrame:
+    tokens = rows.tokens.tolist()
+    return rows.assign(topic=fit_topics(tokens, FitSettings()).assign(tokens)[0])
+
+
+def _halved_hospitals() -> Iterator[tuple[pd.DataFrame, HeldOutErrors]]:
+    """The shipped model has seen all but three hospitals, so an SVM judges each with the others as its training."""
+    rows = pd.concat([table("hospital_reviews", split) for split in ("train", "dev")], ignore_index=True)
+    sites, random = rows.site.unique(), np.random.default_rng(0)
+    judged = pd.concat(
+        _judged(Model(train(examples(rows[~rows.site.isin(fold)]), Plan("svm"))), rows[rows.site.isin(fold)])
+        for fold in np.array_split(random.permutation(sites), 4)
+    )
+    for _ in range(10):
+        is_known = judged.site.isin(random.permutation(sites)[: len(sites) // 2])
+        known = judged[is_known]
+        yield (
+            judged[~is_known],
+            HeldOutErrors.measure(*(known[each].to_numpy() for each in (SENTIMENTS, "truth", "site"))),
         )
-        for _, pool in others.groupby("topic") if by == "topic" else [(None, others)]:
-            if min((pool.truth == 0).sum(), (pool.truth == 1).sum()) < 20:
-                continue
-            for share in SHARES:
-                # Neutral texts keep their share, and the rest are split as asked.
-                opinions = (pool.truth != 0.5).mean()
-                weights = pool.truth.map(
-                    {0: (1 - share) * opinions, 0.5: 1 - opinions, 1: share * opinions}
-                ) / pool.groupby("truth").truth.transform("size")
-                cell = pool.iloc[random.choice(len(pool), CELL, p=weights / weights.sum())]
-                probabilities, truth = cell[[0, 1, 2]].to_numpy(), cell.truth.to_numpy()
-                scores = probabilities @ WORTH
-                for found in (
-                    from_held_out_errors(probabilities.mean(axis=0), CELL, errors),
-                    from_audit(scores.mean(), CELL, scores[:AUDIT], truth[:AUDIT]),
-                ):
-                    yield (
-                        found.method,
-                        abs(scores.mean() - truth.mean()),
-                        abs(found.value - truth.mean()),
-                        found.low <= truth.mean() <= found.high,
-                        found.high - found.low,
-                    )
+
+
+def _trials(pool: pd.DataFrame, errors: HeldOutErrors, random: np.random.Generator) -> Iterator[tuple]:
+    opinions = (pool.truth != 0.5).mean()
+    for share in SHARES:
+        # Neutral texts keep their share, and the rest are split as asked.
+        wanted = pool.truth.map({0: (1 - share) * opinions, 0.5: 1 - opinions, 1: share * opinions})
+        weights = wanted / pool.groupby("truth").truth.transform("size")
+        year = pool.sample(YEAR_POSTS, replace=True, weights=weights, random_state=random)
+        year = year.assign(is_audited=np.arange(YEAR_POSTS) < AUDIT)
+        whole = cell_of(year[SENTIMENTS].to_numpy())
+        of_year = from_held_out_errors(whole, errors)
+        for of, rows in [("year", year), *(("topic", rows) for _, rows in year.groupby("topic") if len(rows) >= 300)]:
+            cell, audit, truth = cell_of(rows[SENTIMENTS].to_numpy()), rows[rows.is_audited], rows.truth.mean()
+            for found in (
+                of_year if of == "year" else within(cell, whole, of_year),
+                from_audit(cell, audit[SENTIMENTS].to_numpy() @ WORTH, audit.truth.to_numpy()),
+            ):
+                misses = abs(cell.score - truth), abs(found.value - truth)
+                yield of, found.method, *misses, found.low <= truth <= found.high, found.high - found.low
 
 
 def forecast() -> None:

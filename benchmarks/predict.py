@@ -59,9 +59,8 @@ def skipping_repeats() -> None:
         list(read_texts([str(DATA / "dumps" / "keyword_search_2020")], lambda _: ReadOptions())),
     )
     seconds = alternated({"on": lambda: once_each(model.predict, texts), "off": lambda: model.predict(texts)}, rounds=3)
-    print(
-        f"skipping {1 - len(set(texts)) / len(texts):.0%} repeats: {median(seconds['off']) / median(seconds['on']):.2f}x"
-    )
+    repeats, gain = 1 - len(set(texts)) / len(texts), median(seconds["off"]) / median(seconds["on"])
+    print(f"skipping {repeats:.0%} repeats: {gain:.2f}x")
 
 
 def start_up() -> None:

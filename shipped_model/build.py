@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.data import DATA, examples
 from medsent_spark.cli.output import progress_bars
 from medsent_spark.sentiment.bundle import SHIPPED, Bundle
-from medsent_spark.sentiment.held_out import ANY_SOURCE, HeldOutErrors
+from medsent_spark.sentiment.held_out import HeldOutErrors
 from medsent_spark.sentiment.model import Model
 from medsent_spark.sentiment.shape import Shape
 from medsent_spark.training.calibrate import calibrated
@@ -51,18 +51,23 @@ def stage(mix: pd.DataFrame, plan: Plan) -> Bundle:
 
 def with_errors_by_source(bundle: Bundle) -> Bundle:
     """The model errs less on reviews than on Weibo, so each corrects by its own errors."""
-    model, apart, errors = Model(bundle), set_apart(DATA).fillna({"site": ""}), {}
-    for source, rows in {
-        "review": apart[apart.set == "hospital_reviews"],
-        "weibo": apart[apart.set != "hospital_reviews"],
-    }.items():
+    model, apart = Model(bundle), set_apart(DATA)
+    apart = apart.assign(site=apart.site.fillna(apart.set))
+
+    def measured(rows: pd.DataFrame) -> HeldOutErrors:
         answers = predictions(model, examples(rows))
         kept = answers.scored
-        errors[source] = asdict(
-            HeldOutErrors.measure(answers.probabilities[kept], answers.truth[kept] / 2, rows.site.to_numpy()[kept])
-        )
-    everything = {ANY_SOURCE: bundle.training["held_out_errors"][ANY_SOURCE]}
-    return replace(bundle, training=bundle.training | {"held_out_errors": everything | errors})
+        return HeldOutErrors.measure(answers.probabilities[kept], answers.truth[kept] / 2, rows.site.to_numpy()[kept])
+
+    # Posts on health are what a lake holds. Their interval also allows for how errors differ between all the sets.
+    weibo = measured(apart[apart.set == "weibo_epidemic"])
+    between_sets = measured(apart.assign(site=apart.set)).shared_variance
+    errors = {
+        "review": measured(apart[apart.set == "hospital_reviews"]),
+        "weibo": replace(weibo, shared_variance=np.maximum(weibo.shared_variance, between_sets).tolist()),
+    }
+    notes = {"held_out_errors": {source: asdict(each) for source, each in errors.items()}}
+    return replace(bundle, training=bundle.training | notes)
 
 
 def averaged(first: Bundle, second: Bundle) -> Bundle:

@@ -6,6 +6,10 @@ import tomllib
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import pandas as pd
+
+from medsent_spark.opinion.adjustment import Cell
+from medsent_spark.opinion.tallies import SENTIMENTS, TILTS, UNIT, tilted
 from shipped_model.invented import expand, invented_sentences
 
 GRAMMAR = tomllib.loads((Path(__file__).parent / "data" / "posts.toml").read_text("utf-8"))
@@ -58,3 +62,17 @@ def write_sample():
 
 if __name__ == "__main__":
     write_sample()
+
+
+def tally_of(probabilities):
+    """The sums that Spark makes of posts with these probabilities of negative, neutral and positive."""
+    fractions = {name: tilted(probabilities.T, odds) for name, odds in (TILTS | {"score": 1}).items()}
+    fractions |= {f"p_{name}": column for name, column in zip(SENTIMENTS, probabilities.T, strict=True)}
+    return {
+        "scored": len(probabilities),
+        **{f"{name}_sum": round(each.sum() * UNIT) for name, each in fractions.items()},
+    }
+
+
+def cell_of(probabilities):
+    return Cell.of(pd.DataFrame([tally_of(probabilities)]))

@@ -59,6 +59,8 @@ def test_the_sample_gives_its_planted_topics_and_opinions(sample_lake, model):
     assert (opinion.satisfaction_low <= opinion.satisfaction_adjusted).all() and set(opinion.adjustment) == {
         "held_out_errors"
     }
+    shares = (opinion.satisfaction_adjusted * opinion.attention).groupby(opinion.year).sum()
+    np.testing.assert_allclose(shares, table(sample_lake, "yearly_sentiment").satisfaction_adjusted, atol=1e-6)
     np.testing.assert_allclose(
         table(sample_lake, "scores").score, model.predict(table(sample_lake, "posts").text)["score"], atol=1e-6
     )

@@ -4,9 +4,11 @@ import pytest
 
 from medsent_spark.opinion.adjustment import from_audit, from_held_out_errors
 from medsent_spark.opinion.alerts import alerts, surges
+from medsent_spark.opinion.evidence import Evidence
 from medsent_spark.opinion.forecast import forecasts
 from medsent_spark.opinion.indicators import with_quadrants
 from medsent_spark.sentiment.held_out import WORTH, HeldOutErrors
+from tests.invented import cell_of, tally_of
 
 
 def classified(truth, random):
@@ -26,8 +28,8 @@ def test_both_adjustments_remove_the_pull_to_the_middle_and_cover_the_truth(shar
         )
         scores = answers @ WORTH
         for adjusted in (
-            from_held_out_errors(answers.mean(axis=0), 1000, errors),
-            from_audit(scores.mean(), 1000, scores[:200], truth[:200]),
+            from_held_out_errors(cell_of(answers), errors),
+            from_audit(cell_of(answers), scores[:200], truth[:200]),
         ):
             results.append(
                 (
@@ -39,6 +41,45 @@ def test_both_adjustments_remove_the_pull_to_the_middle_and_cover_the_truth(shar
             )
     means = pd.DataFrame(results, columns=["method", "raw", "error", "covered"]).groupby("method").mean()
     assert (means.error < means.raw / 2).all() and (means.covered >= 0.9).all()
+
+
+NO_AUDIT = pd.DataFrame(columns=["collection", "year", "topic_id"])
+
+
+def adjusted(held_out, groups):
+    """`groups` has the probabilities of each source and topic. Topic 0 of the result is the whole year."""
+    tallies = [
+        {"collection": "a", "year": 2020, "source": source, "topic_id": topic_id, **tally_of(answers)}
+        for (source, topic_id), answers in groups.items()
+    ]
+    return Evidence(held_out, NO_AUDIT).adjust(pd.DataFrame(tallies)).fillna({"topic_id": 0}).set_index("topic_id")
+
+
+def test_topics_share_out_their_years_adjustment():
+    random, held_out = np.random.default_rng(0), np.arange(4000) % 2
+    errors = HeldOutErrors.measure(classified(held_out, random), held_out, np.zeros(4000))
+    truth = (random.random(20_000) < 0.9) * 1.0
+    answers = classified(truth, random)
+    # A topic is chosen by its words, and so goes with the model's opinion.
+    topics = 1 + np.digitize(answers[:, 2] + random.normal(0, 0.2, len(truth)), [0.5, 0.9])
+    found = adjusted({"*": errors}, {("weibo", topic): answers[topics == topic] for topic in (1, 2, 3)})
+    value = found.satisfaction_adjusted
+    assert np.average(value[[1, 2, 3]], weights=np.bincount(topics)[1:]) == pytest.approx(value[0])
+    for topic in (1, 2, 3):
+        true, raw = truth[topics == topic].mean(), answers[topics == topic, 2].mean()
+        assert abs(value[topic] - true) < abs(raw - true) / 2
+        assert found.satisfaction_low[topic] <= true <= found.satisfaction_high[topic]
+
+
+@pytest.mark.parametrize("sources", [("review", "weibo"), ("a booking site", "other")])
+def test_each_source_is_adjusted_by_the_errors_of_its_kind(sources):
+    held_out = {
+        "review": HeldOutErrors([0, 0.5, 1.0], [0.1] * 3, [0.001] * 3, neutral_share=0.01),
+        "weibo": HeldOutErrors([0, 0.5, 1.2], [0.1] * 3, [0.001] * 3, neutral_share=0.25),
+    }
+    reviews, posts = np.tile([0.2, 0, 0.8], (300, 1)), np.tile([0.3, 0.2, 0.5], (100, 1))
+    found = adjusted(held_out, {(sources[0], 1): reviews, (sources[1], 2): posts})
+    assert found.satisfaction_adjusted.to_dict() == pytest.approx({0: 0.775, 1: 0.8, 2: 0.7})
 
 
 def test_quadrants_and_missing_values():

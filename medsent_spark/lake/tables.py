@@ -103,7 +103,8 @@ TALLIES = _table(
     "tallies",
     "collection first_batch:long day:date source dimension value",
     """posts:long scored:long negative:long neutral:long positive:long score_sum:long p_negative_sum:long
-    p_neutral_sum:long p_positive_sum:long unknown_sum:long""",
+    p_neutral_sum:long p_positive_sum:long unknown_sum:long far_down_sum:long down_sum:long up_sum:long
+    far_up_sum:long""",
 )
 _SENTIMENT = """posts:long scored:long negative:long neutral:long positive:long score_sum:real satisfaction:real
     positive_share:real negative_share:real is_thin:flag model_version"""

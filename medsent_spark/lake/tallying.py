@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from medsent_spark.lake.joined import judged_posts
 from medsent_spark.lake.lake import Lake
 from medsent_spark.lake.tables import LABELS, TALLIES
-from medsent_spark.opinion.tallies import ASPECT, ATTRIBUTES, LEFT_OUT, SENTIMENTS, TOPIC, UNIT
+from medsent_spark.opinion.tallies import ASPECT, ATTRIBUTES, LEFT_OUT, SENTIMENTS, TILTS, TOPIC, UNIT, tilted
 
 _POSTS_BEHIND_AN_ALERT = 100
 
@@ -39,11 +39,9 @@ def tallies(posts: DataFrame) -> pd.DataFrame:
     clause, score = F.col("cell.clause_score"), F.coalesce("cell.clause_score", "score")
     of_clause = F.when(clause < 1 / 3, "negative").when(clause > 2 / 3, "positive").otherwise("neutral")
     sentiment = F.when(clause.isNull(), F.col("sentiment")).otherwise(of_clause)
-    fractions = {
-        "score": score,
-        "unknown": F.col("unknown_share"),
-        **{f"p_{name}": F.col(f"p_{name}") for name in SENTIMENTS},
-    }
+    probabilities = {f"p_{name}": F.col(f"p_{name}") for name in SENTIMENTS}
+    by_tilt = {name: tilted(list(probabilities.values()), odds) for name, odds in TILTS.items()}
+    fractions = by_tilt | probabilities | {"score": score, "unknown": F.col("unknown_share")}
     sums = spread.groupBy("collection", "first_batch", "cell.day", "source", "cell.dimension", "cell.value").agg(
         F.count("*").alias("posts"),
         F.count(score).alias("scored"),

@@ -22,6 +22,7 @@ class HeldOutErrors:
     values: list[float]
     post_variance: list[float]  # of that product, between posts of each true class
     shared_variance: list[float]  # of its mean: from too few held-out texts, and between sites
+    neutral_share: float  # the mean P(neutral)
 
     @classmethod
     def measure(cls, probabilities: np.ndarray, truth: np.ndarray, sites: np.ndarray) -> Self:
@@ -44,7 +45,8 @@ class HeldOutErrors:
         # A class that was not held out is taken to be rare, and as hard as the hardest that was.
         absent = np.setdiff1d(np.arange(3), present)
         post_variance[absent] = post_variance.max()
-        return cls(*(array.round(6).tolist() for array in (values, post_variance, shared_variance)))
+        measured = values, post_variance, shared_variance, probabilities[:, 1].mean(dtype=float)
+        return cls(*(each.round(6).tolist() for each in measured))
 
 
 def _between_sites(residuals: np.ndarray, sites: np.ndarray) -> float:

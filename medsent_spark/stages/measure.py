@@ -14,7 +14,8 @@ from medsent_spark.lake.joined import Seen, Stale, judged_posts
 from medsent_spark.lake.lake import Lake
 from medsent_spark.lake.tables import ALERTS, FIGURES, LABELS, TALLIES, TOPIC_MODELS, TOPIC_NAMES, TOPIC_OPINION, TOPICS
 from medsent_spark.lake.topic_store import year_of
-from medsent_spark.opinion.figures import Evidence, figures
+from medsent_spark.opinion.evidence import Evidence
+from medsent_spark.opinion.figures import figures
 from medsent_spark.settings import Settings
 
 _EXPLAINED_ALERTS = 100  # the latest
