@@ -45,8 +45,8 @@ class HeldOutErrors:
         # A class that was not held out is taken to be rare, and as hard as the hardest that was.
         absent = np.setdiff1d(np.arange(3), present)
         post_variance[absent] = post_variance.max()
-        measured = values, post_variance, shared_variance, probabilities[:, 1].mean(dtype=float)
-        return cls(*(each.round(6).tolist() for each in measured))
+        values, post_variance, shared_variance = np.round([values, post_variance, shared_variance], 6).tolist()
+        return cls(values, post_variance, shared_variance, round(float(probabilities[:, 1].mean()), 6))
 
 
 def _between_sites(residuals: np.ndarray, sites: np.ndarray) -> float:
