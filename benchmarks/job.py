@@ -102,6 +102,7 @@ def main(posts: int = 1_000_000) -> None:
             for name, (job, size) in jobs.items():
                 fixed = min(timed(job, 200), timed(job, 200))
                 seconds[name].append(fixed + (timed(job, size) - fixed) * posts / size)
+                print(f"{name}: {seconds[name][-1]:.1f} s, of which fixed {fixed:.1f}", file=sys.stderr)
     print(f"{cpu_name()}, {spark.sparkContext.defaultParallelism} cores, {posts:,} posts")
     for name, times in seconds.items():
         ratios = (

@@ -10,6 +10,7 @@ from benchmarks.assembled import onnx_logits, onnx_session
 from benchmarks.rivals import onnx_models
 from benchmarks.timing import alternated, cpu_name, rate
 from benchmarks.workload import table_one_weights, token_ids
+from medsent_spark.sentiment.cpu.product import HAS_VNNI
 from medsent_spark.sentiment.cpu.scorer import FASTEST_PRODUCT, CpuScorer
 from medsent_spark.sentiment.model import softmax
 from medsent_spark.sentiment.shape import Shape
@@ -23,10 +24,10 @@ def products_per_token(shape: Shape) -> int:
     return 8 * first**2 + 8 * second * (2 * first + second) + 2 * second * (shape.attention + 3 * shape.filters)
 
 
-def machine_rate(product: str) -> float:
-    """Multiply-adds a second in one large product, by torch's own library."""
-    left, right = (torch.ones(1024, 1024, dtype=torch.int8 if product == "int8" else torch.float32) for _ in range(2))
-    multiply = torch._int_mm if product == "int8" else torch.mm
+def machine_rate() -> float:
+    """Multiply-adds a second in one large product by torch, whose int8 is only fast with VNNI."""
+    left, right = (torch.ones(1024, 1024, dtype=torch.int8 if HAS_VNNI else torch.float32) for _ in range(2))
+    multiply = torch._int_mm if HAS_VNNI else torch.mm
     return 1024**3 / min(alternated({"product": lambda: multiply(left, right)}, rounds=20)["product"])
 
 
@@ -45,17 +46,17 @@ def main() -> None:
     }
     seconds = alternated(ours | rivals, rounds=3)
     reference = softmax(rivals["ONNX Runtime fp32, batches of 32"]())
-    print(f"{cpu_name()}; this CPU runs the {FASTEST_PRODUCT} product")
+    print(f"{cpu_name()}, {'with' if HAS_VNNI else 'without'} VNNI, runs the {FASTEST_PRODUCT} product")
     for name, contender in (ours | rivals).items():
         print(
             f"{name:<36}{rate(TEXTS, seconds[name]):<34}"
             f"mean difference from fp32 {np.abs(softmax(contender()) - reference).mean():.5f}"
         )
     own = median(seconds[f"medsent {FASTEST_PRODUCT}"])
-    share = len(texts.ids) * products_per_token(Shape()) / own / machine_rate(FASTEST_PRODUCT)
+    share = len(texts.ids) * products_per_token(Shape()) / own / machine_rate()
     print(
         f"{min(median(seconds[name]) for name in rivals) / own:.2f}x the best rival, "
-        f"at {share:.0%} of the machine's matrix-product rate"
+        f"at {share:.0%} of the machine's {'int8' if HAS_VNNI else 'fp32'} matrix-product rate"
     )
 
 

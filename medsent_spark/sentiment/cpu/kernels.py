@@ -10,10 +10,10 @@ import numba
 import numpy as np
 
 from medsent_spark.sentiment.cpu.product import BYTE_SCALE, BYTE_ZERO, PANEL, TILE_ROWS, Packed, tile
-from medsent_spark.sentiment.cpu.vectors import LANES, load, maximum, minimum, prefetch, store, total
+from medsent_spark.sentiment.cpu.vectors import LANES, item_bytes, load, maximum, minimum, prefetch, store, total
 from medsent_spark.text.compiled import compiled
 
-GROUP = 6  # texts run together: whole tiles, and few enough that their states stay in the nearest cache
+GROUP = TILE_ROWS  # texts run together: few enough that their states stay in the nearest cache
 TABLE_SCALE = 1024  # the word table is 16-bit fixed point, which halves the memory a token reads
 
 _inlined = numba.njit(forceinline=True, error_model="numpy")
@@ -48,7 +48,7 @@ def _gated(half_gate: Any, x: Any) -> Any:
 
 @_inlined
 def _store_state(states: np.ndarray, at: int, state: Any) -> None:
-    store(states, at, state * BYTE_SCALE + (BYTE_ZERO + 0.5) if states.itemsize == 1 else state)
+    store(states, at, state * BYTE_SCALE + (BYTE_ZERO + 0.5) if item_bytes(states) < 4 else state)
 
 
 @_inlined
@@ -90,7 +90,7 @@ def _lstm(
     steps = lengths[0]
     cells = np.zeros(GROUP * units, np.float32)
     sums = np.empty(TILE_ROWS * PANEL, np.float32)
-    line = 64 // table.itemsize
+    line = 64 // item_bytes(table)
     # States start one step in, and a step of zeros lies on each side of every text.
     for text in range(GROUP):
         edge = ((lengths[text] + 1) * backward * GROUP + text) * 2 * units + backward * units
@@ -103,26 +103,25 @@ def _lstm(
         running = GROUP
         while lengths[running - 1] <= step:
             running -= 1
+        source = before * GROUP * 2 * units + backward * units
         for unit in range(0, units, LANES):
             panel = 4 * unit
-            for first in range(0, running, TILE_ROWS):
-                source = (before * GROUP + first) * 2 * units + backward * units
-                tile(states, source, 2 * units, units, recurrent.weights, panel * units, sums)
-                for text in range(first, min(first + TILE_ROWS, running)):
-                    ahead = (2 * rows[upcoming * GROUP + text] + backward) * gates + panel
-                    for offset in range(0, PANEL, line):
-                        prefetch(table, ahead + offset)
-                    at, word = ((text - first) * PANEL, (2 * rows[step * GROUP + text] + backward) * gates + panel)
-                    enter = _gate(recurrent, sums, at, panel, table, word, table_scale, 0)
-                    forget = _gate(recurrent, sums, at, panel, table, word, table_scale, LANES)
-                    candidate = _gate(recurrent, sums, at, panel, table, word, table_scale, 2 * LANES)
-                    emit = _gate(recurrent, sums, at, panel, table, word, table_scale, 3 * LANES)
-                    top, bottom = _tanh_fraction(forget)
-                    kept = load(cells, text * units + unit) * (top / bottom * 0.5 + 0.5)
-                    cell = kept + _gated(enter, candidate)
-                    store(cells, text * units + unit, cell)
-                    target = ((step + 1) * GROUP + text) * 2 * units + backward * units + unit
-                    _store_state(states, target, _gated(emit, cell))
+            tile(states, source, 2 * units, units, recurrent.weights, panel * units, sums)
+            for text in range(running):
+                ahead = (2 * rows[upcoming * GROUP + text] + backward) * gates + panel
+                for offset in range(0, PANEL, line):
+                    prefetch(table, ahead + offset)
+                at, word = text * PANEL, (2 * rows[step * GROUP + text] + backward) * gates + panel
+                enter = _gate(recurrent, sums, at, panel, table, word, table_scale, 0)
+                forget = _gate(recurrent, sums, at, panel, table, word, table_scale, LANES)
+                candidate = _gate(recurrent, sums, at, panel, table, word, table_scale, 2 * LANES)
+                emit = _gate(recurrent, sums, at, panel, table, word, table_scale, 3 * LANES)
+                top, bottom = _tanh_fraction(forget)
+                kept = load(cells, text * units + unit) * (top / bottom * 0.5 + 0.5)
+                cell = kept + _gated(enter, candidate)
+                store(cells, text * units + unit, cell)
+                target = ((step + 1) * GROUP + text) * 2 * units + backward * units + unit
+                _store_state(states, target, _gated(emit, cell))
 
 
 @_inlined
@@ -169,7 +168,7 @@ def _attend_and_pool(
 @_inlined
 def _load_state(states: np.ndarray, at: int) -> Any:
     stored = load(states, at)
-    return stored * (1 / BYTE_SCALE) - BYTE_ZERO / BYTE_SCALE if states.itemsize == 1 else stored
+    return stored * (1 / BYTE_SCALE) - BYTE_ZERO / BYTE_SCALE if item_bytes(states) < 4 else stored
 
 
 @_inlined

@@ -4,6 +4,7 @@ An LSTM's states lie in -1..1, so one byte holds each with a fixed scale. A row'
 that row alone, which is why a score does not depend on its neighbours in a batch.
 """
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,20 +16,22 @@ from numba.extending import intrinsic
 from medsent_spark.sentiment.cpu.vectors import CPU_FEATURES, FLOATS, INTEGERS, LANES, address, broadcast, call
 
 HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in CPU_FEATURES
+# VNNI multiplies bytes. AVX2 gets the same sums from the same numbers held in 16 bits, at twice the rate of floats.
+INTEGER_STATE = np.dtype(np.uint8 if HAS_VNNI else np.int16)
 
-# A tile's sums stay in registers: 32 of them with AVX-512, otherwise 16.
-TILE_ROWS = 6 if LANES == 16 else 3
-TILE_VECTORS = 4
+TILE_ROWS, TILE_VECTORS = 6, 4
+# Sums stay in registers. With AVX-512 there are 32 of those, and otherwise 16, so a tile takes two passes.
+_VECTORS_A_PASS = 4 if LANES == 16 else 2
 PANEL = TILE_VECTORS * LANES  # the columns of a tile
 
 BYTE_SCALE, BYTE_ZERO = 127, 128  # a state x is stored as the unsigned byte 127x + 128
-_WORD = ir.IntType(32)  # one float, or the four bytes that VNNI multiplies and adds at once
+_WORD = ir.IntType(32)  # one float, or the two or four integers that one lane multiplies and adds at once
 
 
 class Packed(NamedTuple):
     """x @ W + b as `tile` reads it: the raw sums of a column, times its scale, plus its bias."""
 
-    weights: np.ndarray  # flat, in the order (panel, word of the input, column[, byte])
+    weights: np.ndarray  # flat, in the order (panel, word of the input, column[, integer])
     scale: np.ndarray
     bias: np.ndarray
 
@@ -37,9 +40,9 @@ def pack(weights: np.ndarray, bias: np.ndarray, state: np.dtype) -> Packed:
     """Lay out `weights` (inputs, columns) for inputs of type `state`. Columns must fill whole panels."""
     inputs, columns = weights.shape
     scale = np.ones(columns)
-    if state == np.uint8:
+    if state != np.float32:
         step = np.maximum(np.abs(weights).max(axis=0), 1e-12) / 127
-        weights = np.rint(weights / step).astype(np.int8)
+        weights = np.rint(weights / step).astype(f"i{state.itemsize}")
         scale = step / BYTE_SCALE
         bias = bias - BYTE_ZERO * scale * weights.sum(axis=0, dtype=np.int64)
     panels = weights.reshape(-1, 4 // weights.itemsize, columns // PANEL, PANEL).transpose(2, 0, 3, 1)
@@ -62,8 +65,8 @@ def tile(typing: Any, inputs: Any, first: Any, stride: Any, width: Any, weights:
 
     The rows start at `first`, lie `stride` apart and are `width` long. The panel starts at `at`.
     """
-    in_bytes = inputs.dtype == types.uint8
-    vector, word, per_word = (INTEGERS, _WORD, 4) if in_bytes else (FLOATS, ir.FloatType(), 1)
+    in_integers, per_word = inputs.dtype != types.float32, 32 // inputs.dtype.bitwidth
+    vector, word = (INTEGERS, _WORD) if in_integers else (FLOATS, ir.FloatType())
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> None:
         source, first, stride, width, matrix, at, target = arguments
@@ -73,21 +76,21 @@ def tile(typing: Any, inputs: Any, first: Any, stride: Any, width: Any, weights:
             for row in range(TILE_ROWS)
         ]
         panel = address(context, builder, weights, matrix, at, vector)
-        registers = [
-            cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in range(TILE_ROWS * TILE_VECTORS)
-        ]
-        with cgutils.for_range(builder, builder.udiv(width, index(per_word))) as loop:
-            line = builder.gep(panel, [builder.mul(loop.index, index(TILE_VECTORS))])
-            columns = [builder.load(builder.gep(line, [index(n)]), align=1) for n in range(TILE_VECTORS)]
-            values = [broadcast(builder, builder.load(builder.gep(row, [loop.index]), align=1)) for row in rows]
-            for number, register in enumerate(registers):
-                row, column = divmod(number, TILE_VECTORS)
-                added = _multiply_add(builder, builder.load(register), values[row], columns[column])
-                builder.store(added, register)
-        for number, register in enumerate(registers):
-            slot = address(context, builder, sums, target, index(number * LANES), FLOATS)
-            result = builder.sitofp(builder.load(register), FLOATS) if in_bytes else builder.load(register)
-            builder.store(result, slot, align=1)
+        for start in range(0, TILE_VECTORS, _VECTORS_A_PASS):
+            columns = range(start, start + _VECTORS_A_PASS)
+            zero = ir.Constant(vector, None)
+            registers = {cell: cgutils.alloca_once_value(builder, zero) for cell in product(range(TILE_ROWS), columns)}
+            with cgutils.for_range(builder, builder.udiv(width, index(per_word))) as loop:
+                line = builder.gep(panel, [builder.mul(loop.index, index(TILE_VECTORS))])
+                factors = {column: builder.load(builder.gep(line, [index(column)]), align=1) for column in columns}
+                values = [broadcast(builder, builder.load(builder.gep(row, [loop.index]), align=1)) for row in rows]
+                for (row, column), register in registers.items():
+                    added = _multiply_add(builder, builder.load(register), values[row], factors[column])
+                    builder.store(added, register)
+            for (row, column), register in registers.items():
+                slot = address(context, builder, sums, target, index(row * PANEL + column * LANES), FLOATS)
+                result = builder.sitofp(builder.load(register), FLOATS) if in_integers else builder.load(register)
+                builder.store(result, slot, align=1)
 
     return types.void(inputs, types.intp, types.intp, types.intp, weights, types.intp, sums), emit
 
@@ -97,9 +100,8 @@ def _multiply_add(builder: ir.IRBuilder, sums: Any, values: Any, weights: Any) -
         return call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, values, weights, sums)
     if HAS_VNNI:
         return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", INTEGERS, sums, values, weights)
-    # The same sums from ordinary instructions. Slower than floats, but it lets any machine test int8.
-    top_byte = broadcast(builder, _WORD(24))
-    for shift in (0, 8, 16, 24):
-        value, weight = (builder.shl(word, broadcast(builder, _WORD(shift))) for word in (values, weights))
-        sums = builder.add(sums, builder.mul(builder.lshr(value, top_byte), builder.ashr(weight, top_byte)))
-    return sums
+    # Spelt as LLVM recognises a multiply-add of pairs, which on x86 is the one instruction pmaddwd.
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in (values, weights)))
+    even, odd = (builder.shuffle_vector(products, products, INTEGERS([*range(n, 2 * LANES, 2)])) for n in (0, 1))
+    return builder.add(sums, builder.add(even, odd))

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from medsent_spark.sentiment.cpu.kernels import GROUP, TABLE_SCALE, Buffers, Head, Weights, encode, project
-from medsent_spark.sentiment.cpu.product import HAS_VNNI, PANEL, TILE_ROWS, Packed, aligned, pack
-from medsent_spark.sentiment.cpu.vectors import LANES
+from medsent_spark.sentiment.cpu.product import INTEGER_STATE, PANEL, TILE_ROWS, Packed, aligned, pack
+from medsent_spark.sentiment.cpu.vectors import CPU_FEATURES, LANES
 from medsent_spark.sentiment.shape import FILTER_WIDTH
 from medsent_spark.text.token_ids import TokenIds
 
 Product = Literal["int8", "float"]
-FASTEST_PRODUCT: Product = "int8" if HAS_VNNI else "float"
+FASTEST_PRODUCT: Product = "int8" if "+avx2" in CPU_FEATURES else "float"
 
 _DIRECTIONS = ("l0", "l0_reverse")
 _WORDS_AT_ONCE = 200 * TILE_ROWS
@@ -21,7 +21,7 @@ _WORDS_AT_ONCE = 200 * TILE_ROWS
 class CpuScorer:
     def __init__(self, weights: Mapping[str, np.ndarray], product: Product = FASTEST_PRODUCT) -> None:
         self.product = product
-        self._state = np.dtype(np.uint8 if product == "int8" else np.float32)
+        self._state = INTEGER_STATE if product == "int8" else np.dtype(np.float32)
         self._embedding = weights["embedding.weight"]
         layers = {
             name.removeprefix("encoder."): array.astype(np.float32)

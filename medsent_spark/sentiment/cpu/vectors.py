@@ -66,6 +66,12 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def item_bytes(typing: Any, array: Any) -> Any:
+    """As a constant, which `array.itemsize` is not, so that branches and loops on it compile away."""
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, array.dtype.bitwidth // 8)
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to bring one cache line in, without waiting for it."""
 
