@@ -35,7 +35,8 @@ def count_without_medsent(file):
         if file.suffix == ".jsonl":
             return sum(bool(line.strip()) for line in text)
         rows = [[cell.lstrip("\ufeff") for cell in row] for row in csv.reader(text) if any(row)]
-    return len(rows) if "no_header" in str(file) else sum(row != rows[0] for row in rows)
+    # A header may come again, and with other columns.
+    return len(rows) if "no_header" in str(file) else sum(row[0] != rows[0][0] for row in rows)
 
 
 @pytest.mark.parametrize("folder", sorted(path.name for path in DUMPS.glob("*")))
