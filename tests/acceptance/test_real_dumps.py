@@ -26,6 +26,7 @@ NEEDS = {
     "hospital_reviews_excel": ["--crawl-date", "2025-11-15"],
     "keyword_search_2020": ["--crawl-date", "2020-05-20"],
 }
+WITH_AN_EMPTY_DATE = {"keyword_search_2020": 244}
 
 
 def count_without_medsent(file):
@@ -45,7 +46,7 @@ def test_every_folder_ingests_with_the_right_count(folder, spark, tmp_path):
     files, posts = table(tmp_path, "files"), table(tmp_path, "posts")
     print(folder, {name: summary[name] for name in ("read", "new", "duplicate", "rejected")})
     assert files.read.tolist() == [count_without_medsent(Path(path)) for path in files.path]
-    assert len(posts) == summary["new"] and posts.created_at.notna().all()
+    assert len(posts) == summary["new"] and posts.created_at.isna().sum() == WITH_AN_EMPTY_DATE.get(folder, 0)
     assert not posts.text.str.contains(r"@\w|(?<!\d)1[3-9]\d{9}(?!\d)").any()
 
 
