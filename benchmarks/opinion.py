@@ -69,14 +69,19 @@ def topics() -> None:
 def adjustment() -> None:
     """Years of a given true share are drawn from texts on which the errors were not measured."""
     shipped = {source: HeldOutErrors(**each) for source, each in MODEL.bundle.training["held_out_errors"].items()}
-    reviews, posts = (_judged(MODEL, table(name, "dev")) for name in ("hospital_reviews", "weibo_epidemic"))
+    names = "hospital_reviews", "weibo_epidemic", "weibo_general"
+    reviews, epidemic, general = (_judged(MODEL, table(name, "dev")) for name in names)
+    random = np.random.default_rng(0)
     cases = {
         "SVM, errors from half of 17 hospitals, tested on the rest": _halved_hospitals(),
         "shipped model, 3 unseen hospitals together": [(reviews, shipped["review"])] * 10,
         "shipped model, each unseen hospital": [(rows, shipped["review"]) for _, rows in reviews.groupby("site")] * 5,
-        "shipped model, weibo_epidemic": [(posts, shipped["weibo"])] * 10,
+        "shipped model, weibo_epidemic": [(epidemic, shipped["weibo"])] * 10,
+        "shipped model, weibo_general": [(general, shipped["weibo"])] * 10,
+        "shipped model, errors from half of weibo_epidemic": [
+            _halved(epidemic.assign(site=""), random.random(len(epidemic)) < 0.5) for _ in range(10)
+        ],
     }
-    random = np.random.default_rng(0)
     for name, pools in cases.items():
         trials = [trial for pool, errors in pools for trial in _trials(_with_topics(pool), errors, random)]
         results = pd.DataFrame(trials, columns=["of", "method", "raw", "adjusted", "covered", "width"])
@@ -105,12 +110,13 @@ def _halved_hospitals() -> Iterator[tuple[pd.DataFrame, HeldOutErrors]]:
         for fold in np.array_split(random.permutation(sites), 4)
     )
     for _ in range(10):
-        is_known = judged.site.isin(random.permutation(sites)[: len(sites) // 2])
-        known = judged[is_known]
-        yield (
-            judged[~is_known],
-            HeldOutErrors.measure(*(known[each].to_numpy() for each in (SENTIMENTS, "truth", "site"))),
-        )
+        yield _halved(judged, judged.site.isin(random.permutation(sites)[: len(sites) // 2]).to_numpy())
+
+
+def _halved(rows: pd.DataFrame, is_known: np.ndarray) -> tuple[pd.DataFrame, HeldOutErrors]:
+    """The rows that are not known, and the errors on those that are."""
+    known = rows[is_known]
+    return rows[~is_known], HeldOutErrors.measure(*(known[each].to_numpy() for each in (SENTIMENTS, "truth", "site")))
 
 
 def _trials(pool: pd.DataFrame, errors: HeldOutErrors, random: np.random.Generator) -> Iterator[tuple]:

@@ -59,8 +59,9 @@ def with_errors_by_source(bundle: Bundle) -> Bundle:
         kept = answers.scored
         return HeldOutErrors.measure(answers.probabilities[kept], answers.truth[kept] / 2, rows.site.to_numpy()[kept])
 
-    # Posts on health are what a lake holds. Their interval also allows for how errors differ between all the sets.
-    weibo = measured(apart[apart.set == "weibo_epidemic"])
+    # The two Weibo sets are biased in opposite ways, and a user's posts may be like either. Two are too few to
+    # measure a spread, so it is that between all three sets.
+    weibo = measured(apart[apart.set != "hospital_reviews"])
     between_sets = measured(apart.assign(site=apart.set)).shared_variance
     errors = {
         "review": measured(apart[apart.set == "hospital_reviews"]),
