@@ -54,7 +54,7 @@ def textbook(bundle: Bundle) -> Job:
         (bundle.weights, {word: number for number, word in enumerate(bundle.vocabulary)})
     )
 
-    @F.udf("array<int>")
+    @F.udf("array<int>", useArrow=False)  # with Arrow, Spark 4.2.0 hangs on this job
     def token_ids(text: str) -> list[int]:
         import jieba
 

@@ -29,13 +29,10 @@ class Head(NamedTuple):
 
 @_inlined
 def _tanh_fraction(x: Any) -> tuple[Any, Any]:
-    """tanh's [7/6] Padé approximant, within 1e-4, undivided so that callers can share one division."""
-    x = minimum(maximum(x, -4.97), 4.97)
+    """tanh's [5/4] minimax fraction, within 5e-5, undivided so that callers can share one division."""
+    x = minimum(maximum(x, -5.0), 5.0)
     square = x * x
-    return (
-        x * (((square * (1 / 135135) + 378 / 135135) * square + 17325 / 135135) * square + 1.0),
-        ((square * (28 / 135135) + 3150 / 135135) * square + 62370 / 135135) * square + 1.0,
-    )
+    return x * ((square + 154.825) * square + 1520.0112), (square * 19.2632 + 660.7908) * square + 1520.277
 
 
 @_inlined
@@ -115,13 +112,15 @@ def _lstm(
                 enter = _gate(recurrent, sums, at, panel, table, word, table_scale, 0)
                 forget = _gate(recurrent, sums, at, panel, table, word, table_scale, LANES)
                 candidate = _gate(recurrent, sums, at, panel, table, word, table_scale, 2 * LANES)
-                emit = _gate(recurrent, sums, at, panel, table, word, table_scale, 3 * LANES)
                 top, bottom = _tanh_fraction(forget)
                 kept = load(cells, text * units + unit) * (top / bottom * 0.5 + 0.5)
-                cell = kept + _gated(enter, candidate)
-                store(cells, text * units + unit, cell)
+                store(cells, text * units + unit, kept + _gated(enter, candidate))
+            # A loop of its own: with shorter chains of dependent steps, the CPU overlaps more texts.
+            for text in range(running):
+                at, word = text * PANEL, (2 * rows[step * GROUP + text] + backward) * gates + panel
+                emit = _gate(recurrent, sums, at, panel, table, word, table_scale, 3 * LANES)
                 target = ((step + 1) * GROUP + text) * 2 * units + backward * units + unit
-                _store_state(states, target, _gated(emit, cell))
+                _store_state(states, target, _gated(emit, load(cells, text * units + unit)))
 
 
 @_inlined
