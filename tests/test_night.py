@@ -48,6 +48,13 @@ def posts_on(days, topic, each, pleased=0.5, author="77"):
     ]
 
 
+def test_status_flags_a_night_that_is_unlike_those_before(lake):
+    assert medsent("status", "--lake", lake)["drift"] is None
+    for day, pleased, has_drifted in ((1, 0.5, False), (2, 0.0, True)):
+        night(lake, posts_on([date(2024, 12, day)], "ward", 120, pleased), name=f"{day}.csv")
+        assert medsent("status", "--lake", lake)["drift"]["has_drifted"] is has_drifted
+
+
 def test_the_sample_gives_its_planted_topics_and_opinions(sample_lake, model):
     assert_figures_follow_from_the_posts(sample_lake)
     opinion = table(sample_lake, "topic_opinion").merge(

@@ -47,7 +47,7 @@ def status(lake: Lake) -> dict[str, Any]:
             for stage, watermark in done.items()
         },
         "rejects": {"records": _row_count(lake, tables.REJECTED), "held_files": len(stuck)},
-        "drift": drift,
+        "drift": drift or None,
         "notes": notes
         + (["The latest batch has drifted from those before it. Audit a sample."] if drift.get("has_drifted") else []),
     }
