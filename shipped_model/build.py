@@ -51,8 +51,7 @@ def stage(mix: pd.DataFrame, plan: Plan) -> Bundle:
 
 def with_errors_by_source(bundle: Bundle) -> Bundle:
     """The model errs less on reviews than on Weibo, so each corrects by its own errors."""
-    model, apart = Model(bundle), set_apart(DATA)
-    apart = apart.assign(site=apart.site.fillna(apart.set))
+    model, apart = Model(bundle), set_apart(DATA).fillna({"site": ""})
 
     def measured(rows: pd.DataFrame) -> HeldOutErrors:
         answers = predictions(model, examples(rows))

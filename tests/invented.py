@@ -60,10 +60,6 @@ def write_sample():
         write_csv(SAMPLE / f"invented-{year}.csv", SEARCH_COLUMNS, sorted(rows, key=lambda row: row[12]))
 
 
-if __name__ == "__main__":
-    write_sample()
-
-
 def tally_of(probabilities):
     """The sums that Spark makes of posts with these probabilities of negative, neutral and positive."""
     fractions = {name: tilted(probabilities.T, odds) for name, odds in (TILTS | {"score": 1}).items()}
@@ -76,3 +72,7 @@ def tally_of(probabilities):
 
 def cell_of(probabilities):
     return Cell.of(pd.DataFrame([tally_of(probabilities)]))
+
+
+if __name__ == "__main__":
+    write_sample()

@@ -40,7 +40,7 @@ def tallies(posts: DataFrame) -> pd.DataFrame:
     of_clause = F.when(clause < 1 / 3, "negative").when(clause > 2 / 3, "positive").otherwise("neutral")
     sentiment = F.when(clause.isNull(), F.col("sentiment")).otherwise(of_clause)
     probabilities = {f"p_{name}": F.col(f"p_{name}") for name in SENTIMENTS}
-    by_tilt = {name: tilted(list(probabilities.values()), odds) for name, odds in TILTS.items()}
+    by_tilt = {name: tilted(probabilities.values(), odds) for name, odds in TILTS.items()}
     fractions = by_tilt | probabilities | {"score": score, "unknown": F.col("unknown_share")}
     sums = spread.groupBy("collection", "first_batch", "cell.day", "source", "cell.dimension", "cell.value").agg(
         F.count("*").alias("posts"),

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-ANY_SOURCE = "*"
 WORTH = np.array([0.0, 0.5, 1.0])  # of negative, neutral and positive
 
 _SITE_TEXTS = 8  # of one class, for a site's mean to say anything

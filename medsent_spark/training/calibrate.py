@@ -8,9 +8,11 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from medsent_spark.sentiment.bundle import Bundle
-from medsent_spark.sentiment.held_out import ANY_SOURCE, HeldOutErrors
+from medsent_spark.sentiment.held_out import HeldOutErrors
 from medsent_spark.sentiment.model import Model, by_sentiment, softmax
 from medsent_spark.training.examples import Examples
+
+_ANY_SOURCE = "*"
 
 
 def calibrated(model: Model, held_out: Examples) -> Bundle:
@@ -28,5 +30,5 @@ def calibrated(model: Model, held_out: Examples) -> Bundle:
     if polarity := model.bundle.polarity:
         probabilities = by_sentiment(softmax(logits / temperature), polarity)
         truth = np.array(polarity)[held_out.labels]
-        notes["held_out_errors"] = {ANY_SOURCE: asdict(HeldOutErrors.measure(probabilities, truth, held_out.sites))}
+        notes["held_out_errors"] = {_ANY_SOURCE: asdict(HeldOutErrors.measure(probabilities, truth, held_out.sites))}
     return replace(model.bundle, temperature=temperature, training=model.bundle.training | notes)

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from medsent_spark.sentiment.cpu.vectors import CPU_FEATURES, FLOATS, INTEGERS, LANES, address, broadcast, call
 
 HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in CPU_FEATURES
-# VNNI multiplies bytes. AVX2 gets the same sums from the same numbers held in 16 bits, at twice the rate of floats.
+# VNNI multiplies bytes. AVX2 gets the same sums from the same numbers held in 16 bits, still faster than floats.
 INTEGER_STATE = np.dtype(np.uint8 if HAS_VNNI else np.int16)
 
 TILE_ROWS, TILE_VECTORS = 6, 4

@@ -20,7 +20,6 @@ _WORDS_AT_ONCE = 200 * TILE_ROWS
 
 class CpuScorer:
     def __init__(self, weights: Mapping[str, np.ndarray], product: Product = FASTEST_PRODUCT) -> None:
-        self.product = product
         self._state = INTEGER_STATE if product == "int8" else np.dtype(np.float32)
         self._embedding = weights["embedding.weight"]
         layers = {
