@@ -71,7 +71,7 @@ def vectorize_udf(tokens: Column | str, model: ModelSource = None) -> Column:
 def sentiment_udf(
     text: Column | str, model: ModelSource = None, device: str = "auto", skip_repeats: bool = True
 ) -> Column:
-    """Raw text to a struct with the columns of `Model.predict`: label, score, p_<class>… and reason."""
+    """Raw text to a struct with the columns of `Model.predict`: label, score, kind, aspect_labels and the rest."""
     bundle = _bundle(model)
     shared = broadcast(bundle)
 

@@ -24,7 +24,7 @@ def annotated(
     results = results.set_column(results.column_names.index("reason"), "reason", reasons)
     if with_words:
         results = results.append_column("explanation", explain(model, texts))
-    outcomes.update(pc.coalesce(results["label"], reasons).to_pylist())
+    outcomes.update(pc.coalesce(results["label"], reasons, "scored").to_pylist())
     # The user's own `label` is kept beside ours.
     names, taken = [], {name.lower() for name in (*rows.column_names, *results.column_names)}
     for name in rows.column_names:

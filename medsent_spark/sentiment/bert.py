@@ -22,25 +22,34 @@ except ImportError as error:
 
 
 class Bert(nn.Module):
-    """The mean of the encoder's last states, and a linear classifier. It is called as a `Network` is."""
+    """The mean of the encoder's last states, and a linear classifier. It is called as a `Network` is.
 
-    def __init__(self, encoder: Any, classes: int) -> None:
+    With `max_pooling` the classifier also sees the states' maximum, in which one clause of a long text still shows.
+    """
+
+    def __init__(self, encoder: Any, classes: int, max_pooling: bool) -> None:
         super().__init__()
         self.encoder = encoder
-        self.output = nn.Linear(encoder.config.hidden_size, classes)
+        self.max_pooling = max_pooling
+        self.output = nn.Linear(encoder.config.hidden_size * (1 + max_pooling), classes)
 
     @classmethod
     def from_weights(cls, config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> "Bert":
         encoder = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(**config), dtype=torch.float32)
-        bert = cls(encoder, len(weights["output.bias"]))
+        classes, width = weights["output.weight"].shape
+        bert = cls(encoder, classes, max_pooling=width > encoder.config.hidden_size)
         bert.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return bert.eval()
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
         present = torch.arange(ids.shape[1], device=ids.device) < lengths.to(ids.device)[:, None]
         states = self.encoder(input_ids=ids.long(), attention_mask=present).last_hidden_state
-        mean = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
-        return self.output(mean.to(self.output.weight.dtype))
+        pooled = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
+        if self.max_pooling:
+            highest = states.masked_fill(~present[..., None], -torch.inf).amax(dim=1)
+            # Centred, or the maxima's large common part would swamp each step of the classifier.
+            pooled = torch.cat([pooled, highest - highest.mean(dim=1, keepdim=True)], dim=1)
+        return self.output(pooled.to(self.output.weight.dtype))
 
 
 class WordPieces:

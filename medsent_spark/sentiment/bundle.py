@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,17 +15,26 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.codebook import HEADS, LABEL
 from medsent_spark.text.settings import TextSettings
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no heads
 SHIPPED = Path(__file__).with_name("shipped")
 _MANIFEST, _VOCABULARY, _WEIGHTS = "bundle.json", "vocabulary.json", "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How one head's logits become probabilities and a decision."""
+
+    temperature: float = 1.0
+    threshold: float = 0.5  # the probability from which the head's subject counts as present
 
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
     architecture: str
-    classes: list[str]
+    classes: list[str]  # of `label`; empty if the model learned only other heads
     polarity: list[float] | None  # each class's worth in `score`, 0 to 1; None if the classes have none
     text: TextSettings
     config: dict[str, Any]  # the architecture's own settings
@@ -32,6 +42,7 @@ class Bundle:
     weights: dict[str, np.ndarray] = field(repr=False)
     temperature: float = 1.0  # divides the logits, so that probabilities are calibrated
     training: dict[str, Any] = field(default_factory=dict, repr=False)  # how it was made; not in its version
+    heads: dict[str, Calibration] = field(default_factory=dict)  # those of the codebook that it has learned
 
     @cached_property
     def version(self) -> str:
@@ -41,9 +52,21 @@ class Bundle:
             digest.update(np.ascontiguousarray(self.weights[name]).data)
         return f"{self.architecture}-{digest.hexdigest()[:12]}"
 
+    @property
+    def logit_columns(self) -> dict[str, slice]:
+        """Where each output lies in a row of logits: `label` first, then the heads in the codebook's order."""
+        sizes = {LABEL: len(self.classes)} | {name: len(HEADS[name].classes) for name in HEADS if name in self.heads}
+        ends = accumulate(sizes.values())
+        return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True) if size}
+
+    @property
+    def logit_count(self) -> int:
+        return max(columns.stop for columns in self.logit_columns.values())
+
     @classmethod
     def read(cls, path: str | Path | None = None) -> Self:
-        folder = SHIPPED if path is None else Path(path)
+        """The shipped model is the default, and is also called "shipped" unless a folder has that name."""
+        folder = SHIPPED if path is None or (str(path) == "shipped" and not Path(path).exists()) else Path(path)
         if not (folder / _MANIFEST).is_file():
             raise MedsentError(f"{folder} is not a model: it has no {_MANIFEST}. Give a folder that `train` wrote.")
         try:
@@ -52,6 +75,7 @@ class Bundle:
                 raise MedsentError(f"{folder} has bundle format {found}, newer than {FORMAT}. Upgrade medsent-spark.")
             return cls(
                 text=TextSettings.from_json(manifest.pop("text")),
+                heads={name: Calibration(**fields) for name, fields in manifest.pop("heads", {}).items()},
                 vocabulary=json.loads((folder / _VOCABULARY).read_bytes()),
                 weights=load_file(folder / _WEIGHTS),
                 **manifest,
@@ -72,6 +96,7 @@ class Bundle:
                 shutil.move(Path(aside, name), folder / name)
 
     def _settings(self) -> dict[str, Any]:
+        heads = {name: asdict(calibration) for name, calibration in self.heads.items()}
         return {
             "architecture": self.architecture,
             "classes": self.classes,
@@ -79,4 +104,6 @@ class Bundle:
             "temperature": self.temperature,
             "text": asdict(self.text),
             "config": self.config,
+            # Left out when empty, so that a format-1 model keeps the version under which lakes know it.
+            **({"heads": heads} if heads else {}),
         }

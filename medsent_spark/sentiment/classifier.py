@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Logits(NamedTuple):
-    values: np.ndarray  # (texts, classes)
+    values: np.ndarray  # (texts, logits), laid out as Bundle.logit_columns says
     truncated: np.ndarray | bool = False  # for each text, whether its middle was left out
     unknown_share: np.ndarray | float = np.nan  # of each text's words, where the classifier keeps count
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from medsent_spark.sentiment.model import Model, softmax
+from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.model import Model
 from medsent_spark.text.readable import has_words, unreadable_reasons
 
 EXPLANATION = pa.list_(pa.struct([("word", pa.string()), ("weight", pa.float64())]))
@@ -18,6 +19,8 @@ def explain(model: Model, texts: Iterable[str | None], most: int = 5) -> pa.Arra
 
     A word's weight is how far the log-odds of the chosen class fall when the word is removed.
     """
+    if not model.classes:
+        raise MedsentError("--explain names the words behind `label`, which this model has not learned.")
     segmented = model.tokenizer.segment(texts)
     reasons = unreadable_reasons(segmented, model.bundle.text.language)
     return pa.array(
@@ -35,8 +38,7 @@ def _carriers(model: Model, tokens: list[str]) -> list[tuple[str, float]]:
     words = [word for word in dict.fromkeys(tokens) if has_words(word)]
     # A lone word is compared with a full stop, because a classifier needs a token to read.
     variants = [" ".join(token for token in tokens if token != word) or "." for word in words]
-    logits = model.classifier.logits([" ".join(tokens), *variants]).values.astype(np.float64)
-    probabilities = softmax(logits / model.bundle.temperature)
+    probabilities = model.class_probabilities(model.classifier.logits([" ".join(tokens), *variants]).values)
     chosen = probabilities[:, probabilities[0].argmax()].clip(1e-12, 1 - 1e-12)
     log_odds = np.log(chosen / (1 - chosen))
     falls = log_odds[0] - log_odds[1:]

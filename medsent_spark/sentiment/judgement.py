@@ -1,4 +1,4 @@
-"""What the lake stores of a post's sentiment: the same three classes for every model, and the aspects."""
+"""What the lake stores of a post: the same three sentiments for every model, the heads, and the keyword aspects."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from medsent_spark.sentiment.codebook import SENTIMENTS
+from medsent_spark.sentiment.heads import HEAD_COLUMNS
 from medsent_spark.sentiment.model import Model, by_sentiment
 from medsent_spark.text.clauses import AspectFinder
 
@@ -23,9 +25,9 @@ JUDGEMENT = pa.schema(
         ("truncated", pa.bool_()),
         ("unknown_share", pa.float64()),
         ("aspects", _ASPECTS),
+        *HEAD_COLUMNS,
     ]
 )
-_SENTIMENTS = pa.array(["negative", "neutral", "positive"])
 
 
 def judge(model: Model, finder: AspectFinder, segmented: Sequence[str]) -> pa.Table:
@@ -34,12 +36,12 @@ def judge(model: Model, finder: AspectFinder, segmented: Sequence[str]) -> pa.Ta
     own = np.column_stack([table[f"p_{name}"].to_numpy() for name in model.classes])
     three = by_sentiment(np.nan_to_num(own), model.bundle.polarity or [])
     columns = {
-        **{name: table[name] for name in ("label", "score", "reason", "truncated", "unknown_share")},
         **{
-            f"p_{name}": pa.array(column, mask=unscored)
-            for name, column in zip(_SENTIMENTS.tolist(), three.T, strict=True)
+            name: table[name]
+            for name in ("label", "score", "reason", "truncated", "unknown_share", *HEAD_COLUMNS.names)
         },
-        "sentiment": _SENTIMENTS.take(pa.array(three.argmax(axis=1), mask=unscored)),
+        **{f"p_{name}": pa.array(column, mask=unscored) for name, column in zip(SENTIMENTS, three.T, strict=True)},
+        "sentiment": pa.array(SENTIMENTS).take(pa.array(three.argmax(axis=1), mask=unscored)),
         "confidence": pa.array(own.max(axis=1), mask=unscored),
         "aspects": _aspects(model, finder, segmented, unscored),
     }

@@ -12,6 +12,7 @@ from medsent_spark.errors import MedsentError
 from medsent_spark.sentiment.bundle import Bundle
 from medsent_spark.sentiment.classifier import Classifier
 from medsent_spark.sentiment.device import resolve_device
+from medsent_spark.sentiment.heads import HEAD_COLUMNS, head_columns
 from medsent_spark.sentiment.shape import NETWORKS
 from medsent_spark.text.readable import unreadable_reasons
 from medsent_spark.text.tokenizer import Tokenizer, tokenizer_for
@@ -27,9 +28,11 @@ _CLASSIFIERS = {
 
 
 def result_schema(classes: Sequence[str]) -> pa.Schema:
-    probabilities = [(f"p_{name}", pa.float64()) for name in classes]
+    probabilities = {f"p_{name}": pa.float64() for name in classes}
     notes = [("reason", pa.string()), ("truncated", pa.bool_()), ("unknown_share", pa.float64())]
-    return pa.schema([("label", pa.string()), ("score", pa.float64()), *probabilities, *notes])
+    # A user's own class may be called "serious". Training refuses that beside the head of the same name.
+    heads = [field for field in HEAD_COLUMNS if field.name not in probabilities]
+    return pa.schema([("label", pa.string()), ("score", pa.float64()), *probabilities.items(), *notes, *heads])
 
 
 class Model:
@@ -53,9 +56,11 @@ class Model:
         return tokenizer_for(self.bundle.text)
 
     def predict(self, texts: Iterable[str | None] | pa.Array | pa.ChunkedArray) -> pa.Table:
-        """One row for each text, in order: label, score, p_<class>…, reason, truncated, unknown_share.
+        """One row for each text, in order: label, score, p_<class>…, reason, truncated, unknown_share,
+        kind, p_voice, aspect_labels, serious and p_serious.
 
         `score` is P(positive) + ½ P(neutral). A text that cannot be scored has nulls and a `reason`.
+        An output that the model has not learned is null.
         """
         if isinstance(texts, str):
             texts = [texts]
@@ -69,21 +74,34 @@ class Model:
         """As `predict`, from this model's own tokens."""
         reasons = unreadable_reasons(segmented, self.bundle.text.language)
         skipped = np.array([reason is not None for reason in reasons], bool)
-        logits, truncated = np.zeros((len(skipped), len(self.classes))), np.zeros(len(skipped), bool)
+        logits, truncated = np.zeros((len(skipped), self.bundle.logit_count)), np.zeros(len(skipped), bool)
         unknown = np.full(len(skipped), np.nan)
         if readable := [text for text, reason in zip(segmented, reasons, strict=True) if reason is None]:
             logits[~skipped], truncated[~skipped], unknown[~skipped] = self.classifier.logits(readable)
-        probabilities = softmax(logits / self.bundle.temperature)
-        polarity = self.bundle.polarity
-        columns = [
-            pa.array(self.classes).take(pa.array(probabilities.argmax(axis=1), mask=skipped)),
-            pa.array((probabilities * polarity).sum(axis=1), mask=skipped) if polarity else pa.nulls(len(skipped)),
-            *(pa.array(column, mask=skipped) for column in probabilities.T),
-            reasons,
-            truncated,
-            pa.array(unknown, from_pandas=True),
-        ]
-        return pa.table(columns, schema=result_schema(self.classes))
+        schema = result_schema(self.classes)
+        columns = {
+            **{field.name: pa.nulls(len(skipped), field.type) for field in schema},
+            **self._label_columns(logits, skipped),
+            **head_columns(self.bundle, logits, skipped),
+            "reason": reasons,
+            "truncated": truncated,
+            "unknown_share": pa.array(unknown, from_pandas=True),
+        }
+        return pa.table(columns, schema)
+
+    def class_probabilities(self, logits: np.ndarray) -> np.ndarray:
+        """The calibrated probabilities of the model's own classes, from rows of all its logits."""
+        return softmax(logits[:, : len(self.classes)].astype(np.float64) / self.bundle.temperature)
+
+    def _label_columns(self, logits: np.ndarray, skipped: np.ndarray) -> dict[str, pa.Array]:
+        if not self.classes:
+            return {}
+        probabilities = self.class_probabilities(logits)
+        numbers = {f"p_{name}": column for name, column in zip(self.classes, probabilities.T, strict=True)}
+        if self.bundle.polarity:
+            numbers["score"] = (probabilities * self.bundle.polarity).sum(axis=1)
+        label = pa.array(self.classes).take(pa.array(probabilities.argmax(axis=1), mask=skipped))
+        return {"label": label} | {name: pa.array(column, mask=skipped) for name, column in numbers.items()}
 
 
 def by_sentiment(probabilities: np.ndarray, polarity: Sequence[float]) -> np.ndarray:

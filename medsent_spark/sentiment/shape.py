@@ -18,3 +18,4 @@ class Shape:
     attention: int = 64
     filters: int = 32
     max_tokens: int = 100
+    cues: int = 0  # AC-BiLSTM's detectors of single phrases, which the paper does not have

@@ -1,0 +1,48 @@
+"""What a model can say of a post besides its sentiment: its kind, its aspects, and whether it is serious.
+
+Each of these is one head of the network, and one column of a labelled file.
+"""
+
+from typing import NamedTuple
+
+LABEL, KIND, SERIOUS = "label", "kind", "serious"
+NONE = "none"
+
+SENTIMENTS = ("negative", "neutral", "positive")
+VOICE = ("experience", "opinion")
+OFF_TOPIC = ("advert", "unrelated")
+FLAGS = ("harm", "misconduct", "violence", "urgent")
+ASPECTS = (
+    "access",
+    "waiting",
+    "attitude",
+    "communication",
+    "effect",
+    "cost",
+    "insurance",
+    "supplies",
+    "environment",
+    "process",
+    "integrity",
+    "conflict",
+    "workforce",
+    "prevention",
+)
+
+
+class Head(NamedTuple):
+    """A head first decides whether its subject is present, and then picks a class on that side."""
+
+    absent: tuple[str, ...]
+    present: tuple[str, ...]
+
+    @property
+    def classes(self) -> list[str]:
+        return [*self.absent, *self.present]
+
+
+HEADS = {
+    KIND: Head(absent=("news", *OFF_TOPIC), present=VOICE),
+    **dict.fromkeys(ASPECTS, Head(absent=(NONE,), present=SENTIMENTS)),
+    SERIOUS: Head(absent=(NONE,), present=FLAGS),
+}
