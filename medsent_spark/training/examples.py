@@ -1,15 +1,17 @@
 """Labelled texts: true labels, a teacher's probabilities, or a mix."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.codebook import HEADS, LABEL
 from medsent_spark.training.labels import class_name, in_order, polarity_of
 
-Target = str | Mapping[str, float]  # a label, or a probability for each class
+Target = str | Mapping[str, float]  # a label, or a probability for each class; "" where there is none
+UNLABELLED = -1
 MAX_CLASSES = 50
 
 
@@ -18,9 +20,10 @@ class Examples:
     texts: list[str]
     classes: list[str]
     polarity: list[float] | None
-    probabilities: np.ndarray  # (texts, classes); a true label is a probability of 1
+    probabilities: np.ndarray  # (texts, classes); a true label is a probability of 1, and no label is all zeros
     weights: np.ndarray
     sites: np.ndarray  # where each text is from; "" if unknown
+    heads: dict[str, np.ndarray] = field(default_factory=dict)  # likewise, over the classes of each codebook head
 
     @classmethod
     def of(
@@ -30,10 +33,11 @@ class Examples:
         weights: Sequence[float] | None = None,
         sites: Sequence[str] | None = None,
         polarity: Mapping[str, float] | None = None,
+        heads: Mapping[str, Sequence[str]] | None = None,
     ) -> Self:
-        """The classes are those that the targets name."""
+        """The classes are those that the targets name. `heads` has each text's class, or "", for any head."""
         rows = [{class_name(target): 1.0} if isinstance(target, str) else target for target in targets]
-        classes = in_order({name for row in rows for name in row})
+        classes = in_order({name for row in rows for name in row} - {""})
         if len(classes) > MAX_CLASSES:
             raise MedsentError(
                 f"The labels name {len(classes)} classes ({', '.join(classes[:3])}, …); at most {MAX_CLASSES} "
@@ -43,10 +47,15 @@ class Examples:
         return cls(
             list(texts),
             classes,
-            polarity_of(classes, polarity or {}),
-            matrix / matrix.sum(axis=1, keepdims=True),
+            polarity_of(classes, polarity or {}) or None,
+            matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-12),
             np.ones(len(texts)) if weights is None else np.asarray(weights, float),
             np.array([""] * len(texts) if sites is None else list(sites), object),
+            {
+                name: np.equal.outer(np.array(given, object), HEADS[name].classes).astype(np.float32)
+                for name, given in (heads or {}).items()
+                if any(given)
+            },
         )
 
     def __len__(self) -> int:
@@ -54,7 +63,34 @@ class Examples:
 
     @property
     def labels(self) -> np.ndarray:
-        return self.probabilities.argmax(axis=1)
+        """Each text's likeliest class, or UNLABELLED."""
+        return np.column_stack([np.zeros(len(self)), self.probabilities]).argmax(axis=1) + UNLABELLED
+
+    @property
+    def outputs(self) -> dict[str, np.ndarray]:
+        """The probabilities of `label` and of each head, in the order of a model's logits."""
+        label = {LABEL: self.probabilities} if self.classes else {}
+        return label | {name: self.heads[name] for name in HEADS if name in self.heads}
+
+    @property
+    def output_sizes(self) -> list[int]:
+        return [wanted.shape[1] for wanted in self.outputs.values()]
+
+    def labelled_for(self, output: str) -> np.ndarray:
+        """Which texts have a label for `output`."""
+        return self.outputs.get(output, np.zeros((len(self), 0))).any(axis=1)
+
+    def only(self, output: str) -> Self:
+        """The texts that have a label for `output`, with that label as their only one."""
+        alone = replace(self, heads={})
+        if output != LABEL:
+            alone = replace(alone, classes=HEADS[output].classes, polarity=None, probabilities=self.heads[output])
+        return alone.take(self.labelled_for(output))
+
+    def with_heads(self, names: Iterable[str]) -> Self:
+        """The same examples with just these heads. Those that they lack are unlabelled."""
+        unlabelled = {name: np.zeros((len(self), len(HEADS[name].classes)), np.float32) for name in names}
+        return replace(self, heads={name: self.heads.get(name, zeros) for name, zeros in unlabelled.items()})
 
     def take(self, rows: Any) -> Self:
         rows = np.arange(len(self))[rows]
@@ -65,6 +101,7 @@ class Examples:
             probabilities=self.probabilities[rows],
             weights=self.weights[rows],
             sites=self.sites[rows],
+            heads={name: wanted[rows] for name, wanted in self.heads.items()},
         )
 
     def in_classes(self, classes: list[str], polarity: list[float] | None) -> Self:
@@ -90,7 +127,7 @@ class Examples:
         for label in np.unique(labels):
             rows = random.permutation(np.flatnonzero(labels == label))
             # True labels go first: they are what a model should be stopped and calibrated on.
-            rows = rows[np.argsort(self.probabilities[rows, label] < 1, kind="stable")]
+            rows = rows[np.argsort(self.probabilities[rows].max(axis=1, initial=0) < 1, kind="stable")]
             share = min(max(1, round(count * len(rows) / len(self))), len(rows) // 3)
             chosen.update(self.texts[row] for row in rows[:share])
         aside = np.array([text in chosen for text in self.texts])

@@ -4,14 +4,17 @@ import copy
 import hashlib
 import json
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import Module, functional
 
 from medsent_spark.sentiment.batching import length_batches
+from medsent_spark.sentiment.codebook import LABEL
 from medsent_spark.sentiment.cpu.vectors import CPU_FEATURES
 from medsent_spark.sentiment.torch_scorer import TorchScorer
 from medsent_spark.text.token_ids import UNKNOWN, TokenIds
@@ -27,10 +30,10 @@ _TOKENS_PER_TEXT = 96  # batches of longer texts hold fewer of them, which bound
 
 @dataclass(frozen=True)
 class Targets:
-    """Texts and the probabilities to learn for them. A true label is a probability of 1."""
+    """Texts and the probabilities to learn for them. A true label is a probability of 1, and no label is all zeros."""
 
     texts: TokenIds
-    probabilities: np.ndarray
+    outputs: Mapping[str, np.ndarray]  # (texts, classes) for each output, in the order of the logits
     weights: np.ndarray  # how many times each text is seen in an epoch, on average
 
 
@@ -76,29 +79,33 @@ def _train_epoch(
     torch.manual_seed(int(random.integers(1 << 62)))
     device = next(network.parameters()).device
     batches = _shuffled_batches(train, recipe.batch_size, random)
-    totals = torch.zeros(2, device=device)
+    totals = torch.zeros(3, device=device)
     network.train()
     for step, rows in enumerate(batches):
         for group in optimizer.param_groups:
             group["lr"] = _learning_rate(recipe, (epoch + (step + 0.5) / len(batches)) / recipe.epochs)
         ids, lengths = train.texts.padded(rows)
         ids[random.random(ids.shape) < recipe.word_dropout] = UNKNOWN
-        wanted = torch.from_numpy(train.probabilities[rows]).to(device)
-        with torch.autocast("cpu", torch.bfloat16, enabled=_CPU_HAS_BFLOAT16):
+        wanted = {name: torch.from_numpy(each[rows]).to(device) for name, each in train.outputs.items()}
+        with fastest_precision():
             logits = network(torch.from_numpy(ids).to(device), torch.from_numpy(lengths)).float()
-        loss = _distillation_loss(logits, wanted, recipe.temperature)
+        loss = _distillation_loss(logits, wanted, recipe.temperature, recipe.label_weight)
         optimizer.zero_grad()
         # Divided by the full batch size, so that a text counts the same in a smaller batch.
         (loss / recipe.batch_size + _l2_penalty(network, recipe.l2)).backward()
         torch.nn.utils.clip_grad_norm_(network.get_submodule("encoder").parameters(), 1.0)
         optimizer.step()
-        totals += torch.stack([loss.detach(), (logits.argmax(1) == wanted.argmax(1)).sum()])
+        totals += torch.stack([loss.detach(), *_right_and_labelled(logits, wanted)])
         if (len(batches) - 1 - step) % _STEPS_BETWEEN_AVERAGES == 0:
             span = min(recipe.averaging * len(batches), (epoch * len(batches) + step) / 4)
             _average_into(averaged, network, _STEPS_BETWEEN_AVERAGES / max(span, _STEPS_BETWEEN_AVERAGES))
         progress(f"Epoch {epoch + 1} of {recipe.epochs}", step + 1, len(batches))
-    mean_loss, accuracy = (totals / sum(map(len, batches))).tolist()
-    return mean_loss, accuracy
+    summed_loss, right, labelled = totals.tolist()
+    return summed_loss / sum(map(len, batches)), right / labelled
+
+
+def fastest_precision() -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=_CPU_HAS_BFLOAT16)
 
 
 def _shuffled_batches(train: Targets, size: int, random: np.random.Generator) -> list[np.ndarray]:
@@ -116,12 +123,31 @@ def _learning_rate(recipe: Recipe, done: float) -> float:
     return recipe.learning_rate * min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
 
-def _distillation_loss(logits: torch.Tensor, wanted: torch.Tensor, temperature: float) -> torch.Tensor:
-    softened = functional.normalize(wanted ** (1 / temperature), p=1)
-    return functional.cross_entropy(logits / temperature, softened, reduction="sum") * temperature
+def _by_output(logits: Tensor, wanted: Mapping[str, Tensor]) -> Iterator[tuple[str, Tensor, Tensor]]:
+    """Each output's name, logits and targets."""
+    return zip(wanted, logits.split([each.shape[1] for each in wanted.values()], dim=1), wanted.values(), strict=True)
 
 
-def _l2_penalty(network: Module, l2: float) -> torch.Tensor | float:
+def _distillation_loss(
+    logits: Tensor, wanted: Mapping[str, Tensor], temperature: float = 1.0, label_weight: float = 1.0
+) -> Tensor:
+    """Summed over texts and outputs. A text with no label for an output adds nothing there."""
+    losses = []
+    for name, given, target in _by_output(logits, wanted):
+        softened = functional.normalize(target ** (1 / temperature), p=1)
+        loss = functional.cross_entropy(given / temperature, softened, reduction="sum") * temperature
+        losses.append(loss * label_weight if name == LABEL else loss)
+    return torch.stack(losses).sum()
+
+
+def _right_and_labelled(logits: Tensor, wanted: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """How many labels the logits agree with, and how many there are, over all outputs."""
+    labelled = torch.stack([target.any(dim=1) for target in wanted.values()])
+    agree = torch.stack([given.argmax(1) == target.argmax(1) for _, given, target in _by_output(logits, wanted)])
+    return (agree & labelled).sum(), labelled.sum()
+
+
+def _l2_penalty(network: Module, l2: float) -> Tensor | float:
     if not l2:
         return 0.0
     layers = [*network.get_submodule("encoder").parameters(), network.get_parameter("output.weight")]
@@ -131,13 +157,16 @@ def _l2_penalty(network: Module, l2: float) -> torch.Tensor | float:
 @torch.no_grad()
 def _average_into(averaged: Module, network: Module, share: float) -> None:
     for mean, weight in zip(averaged.parameters(), network.parameters(), strict=True):
-        mean.lerp_(weight, share)
+        if weight.requires_grad:
+            mean.lerp_(weight, share)
 
 
 def _loss_and_accuracy(network: Module, dev: Targets) -> tuple[float, float]:
-    logits, wanted = torch.tensor(TorchScorer(network).logits(dev.texts)), torch.tensor(dev.probabilities)
-    agree = logits.argmax(1) == wanted.argmax(1)
-    return functional.cross_entropy(logits, wanted).item(), agree.float().mean().item()
+    with fastest_precision():
+        logits = torch.tensor(TorchScorer(network).logits(dev.texts))
+    wanted = {name: torch.tensor(each) for name, each in dev.outputs.items()}
+    right, labelled = _right_and_labelled(logits, wanted)
+    return _distillation_loss(logits, wanted).item() / len(logits), (right / labelled).item()
 
 
 def _epochs_since_best(history: list[Epoch]) -> int:
@@ -148,6 +177,6 @@ def _epochs_since_best(history: list[Epoch]) -> int:
 
 def _fingerprint(train: Targets, recipe: Recipe) -> str:
     digest = hashlib.sha256(json.dumps(asdict(recipe)).encode())
-    for array in (train.texts.ids, train.probabilities, train.weights):
+    for array in (train.texts.ids, *train.outputs.values(), train.weights):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

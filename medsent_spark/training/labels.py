@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-NEGATIVE, _, POSITIVE = SENTIMENTS = ("negative", "neutral", "positive")
+from medsent_spark.sentiment.codebook import SENTIMENTS
+
+NEGATIVE, _, POSITIVE = SENTIMENTS
 
 _NAMES = {
     0.0: """negative neg bad negativo negativa 负面 負面 负向 負向 消极 消極 差评 負評 差評 不满意 不滿意 负 差

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 
 from medsent_spark.sentiment.bundle import Bundle
+from medsent_spark.sentiment.codebook import LABEL
 from medsent_spark.sentiment.device import resolve_device
 from medsent_spark.sentiment.networks import Network
 from medsent_spark.sentiment.shape import Shape
 from medsent_spark.text.token_ids import TokenIds
 from medsent_spark.text.vocabulary import Vocabulary
+from medsent_spark.training.examples import Examples
 from medsent_spark.training.fit import Targets, fit
 from medsent_spark.training.job import Job, Learned
 
@@ -30,10 +32,19 @@ def fitted(
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The trained weights in half precision, which halves a bundle, and the record of the run."""
     plan = job.plan
-    train, dev = (Targets(encode(split.texts), split.probabilities, split.weights) for split in (job.train, job.dev))
+    train, dev = (Targets(encode(split.texts), split.outputs, split.weights) for split in (job.train, job.dev))
     history = fit(network.to(resolve_device(plan.device)), train, dev, plan.recipe, job.progress, plan.checkpoint)
     weights = {name: tensor.cpu().half().numpy() for name, tensor in network.state_dict().items()}
     return weights, {"recipe": asdict(plan.recipe), "epochs": [asdict(epoch) for epoch in history]}
+
+
+def start_at_base_rates(output: torch.nn.Linear, examples: Examples) -> None:
+    """Most aspects and flags are rare, and a network that had to learn that first would waste its early steps."""
+    counts = [
+        np.ones(wanted.shape[1]) if name == LABEL else wanted.sum(axis=0) + 1
+        for name, wanted in examples.outputs.items()
+    ]
+    output.bias.data += torch.tensor(np.concatenate([np.log(each / each.max()) for each in counts]))
 
 
 def _new(job: Job) -> tuple[Network, Vocabulary, Shape]:
@@ -45,7 +56,8 @@ def _new(job: Job) -> tuple[Network, Vocabulary, Shape]:
     if recipe.length_coverage:
         lengths = vocabulary.encode(job.train.texts).lengths
         shape = replace(shape, max_tokens=int(np.ceil(np.quantile(lengths, recipe.length_coverage))))
-    network = Network(job.plan.architecture, shape, len(vocabulary), len(job.train.classes), recipe.dropout)
+    network = Network(job.plan.architecture, shape, len(vocabulary), sum(job.train.output_sizes), recipe.dropout)
+    start_at_base_rates(network.output, job.train)
     network.embedding.weight.data.copy_(torch.from_numpy(vectors))
     return network, vocabulary, shape
 

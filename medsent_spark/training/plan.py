@@ -54,6 +54,7 @@ class Plan:
     lexicon: LexiconPlan = field(default_factory=LexiconPlan)
     aleim: AleimPlan = field(default_factory=AleimPlan)
     pretrained: str | None = None  # BERT's hub name or folder
+    frozen_layers: int = 0  # of BERT's lowest. Freezing half of them saves a third of the time
     start_from: Path | None = None  # a network's bundle, to adapt
     oversample: float = 1.0  # how many times the smallest class is seen
     device: str = "auto"

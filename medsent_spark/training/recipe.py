@@ -37,6 +37,7 @@ class Recipe:
     l2: float = 0.0  # a penalty in the loss, as in the paper
     weight_decay: float = 0.01  # decoupled, as in AdamW
     temperature: float = 1.0  # above 1, softens a teacher's probabilities
+    label_weight: float = 1.0  # of the sentiment's loss, against that of each other head
     averaging: float = 0.5  # epochs over which the weights are averaged; 0 for none
     seed: int = 0
 
@@ -77,6 +78,7 @@ PRESETS = {
         patience=2,
         batch_size=24,
         learning_rate=5e-5,
+        dropout=0.1,
         word_dropout=0,
         averaging=0,
     ),

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from medsent_spark.errors import MedsentError
-from medsent_spark.sentiment.bundle import Bundle
+from medsent_spark.sentiment.bundle import Bundle, Calibration
 from medsent_spark.sentiment.model import Model
 from medsent_spark.sentiment.shape import NETWORKS
 from medsent_spark.text.readable import OTHER_LANGUAGE, unreadable_reasons
@@ -55,7 +55,7 @@ def train(
     def held_out(given: Examples | None, most: int) -> Examples:
         nonlocal usable
         if given is not None:
-            return segmented(given.in_classes(usable.classes, usable.polarity), tokenizer)
+            return segmented(given.in_classes(usable.classes, usable.polarity).with_heads(usable.heads), tokenizer)
         usable, aside = usable.set_aside(min(round(_SHARE_SET_ASIDE * len(usable)), most), plan.recipe.seed)
         return aside
 
@@ -75,6 +75,7 @@ def train(
         learned.vocabulary,
         learned.weights,
         training=notes,
+        heads=dict.fromkeys(usable.heads, Calibration()),
     )
     return calibrated(Model(bundle, plan.device), calibration)
 
