@@ -12,6 +12,7 @@ from typing import Any
 from medsent_spark.errors import MedsentError
 from medsent_spark.lake.lake import Lake
 from medsent_spark.lake.lock import locked
+from medsent_spark.lake.migrations import migrate
 from medsent_spark.lake.tables import POSTS, RUNS
 from medsent_spark.settings import Settings
 
@@ -39,6 +40,7 @@ def running(
     run, started, error = Run(lake, settings, announce), datetime.now(UTC), None
     with locked(lake):
         try:
+            migrate(lake)
             yield run
         except BaseException as failure:
             # Only our own first line is kept: any other may quote a post.

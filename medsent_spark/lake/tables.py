@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-FORMAT = 1
+FORMAT = 2
 
 _TYPES = {
     "text": pa.string(),
@@ -18,6 +18,7 @@ _TYPES = {
     "texts": pa.list_(pa.string()),
     "ints": pa.list_(pa.int32()),
     "reals": pa.list_(pa.float64()),
+    "labels": pa.map_(pa.string(), pa.string()),
     "aspects": pa.list_(pa.struct([("aspect", pa.string()), ("score", pa.float64())])),
 }
 # Delta keeps each file's least and greatest values in its log, past any vacuum: never those of a text.
@@ -61,7 +62,8 @@ SCORES = _table(
     "scores",
     "collection post_id model_version",
     f"""label score:real sentiment p_negative:real p_neutral:real p_positive:real confidence:real reason
-    truncated:flag unknown_share:real aspects:aspects tokenizer_version {_OF_A_POST}""",
+    truncated:flag unknown_share:real aspects:aspects tokenizer_version {_OF_A_POST}
+    kind p_voice:real aspect_labels:labels serious p_serious:real""",
 )
 POST_TOPICS = _table(
     "post_topics",
