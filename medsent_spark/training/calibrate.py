@@ -8,14 +8,13 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from medsent_spark.sentiment.bundle import Bundle, Calibration
-from medsent_spark.sentiment.codebook import ASPECTS, HEADS, KIND, LABEL, SERIOUS
+from medsent_spark.sentiment.codebook import ASPECTS, HEADS, LABEL
 from medsent_spark.sentiment.held_out import HeldOutErrors
 from medsent_spark.sentiment.model import Model, by_sentiment, softmax
 from medsent_spark.training.examples import Examples
 
 _ANY_SOURCE = "*"
-# One aspect has too few held-out mentions to be calibrated alone, so they all share one calibration.
-_CALIBRATED_TOGETHER = ((KIND,), ASPECTS, (SERIOUS,))
+_MIN_MENTIONS = 20  # held out, for an aspect to be calibrated alone and not with the others
 
 
 def calibrated(model: Model, held_out: Examples) -> Bundle:
@@ -27,10 +26,12 @@ def calibrated(model: Model, held_out: Examples) -> Bundle:
         if (rows := held_out.labelled_for(name)).any():
             logits[name], wanted[name] = every_logit[rows, columns], held_out.outputs[name][rows]
     heads = dict(bundle.heads)
-    for group in _CALIBRATED_TOGETHER:
-        if names := [name for name in group if name in logits]:
-            pooled = (np.vstack([part[name] for name in names]) for part in (logits, wanted))
-            heads |= dict.fromkeys(names, _head_calibration(len(HEADS[names[0]].absent), *pooled))
+    for name in heads.keys() & logits.keys():
+        absent_classes = len(HEADS[name].absent)
+        is_rare_aspect = name in ASPECTS and wanted[name][:, absent_classes:].sum() < _MIN_MENTIONS
+        group = [aspect for aspect in ASPECTS if aspect in logits] if is_rare_aspect else [name]
+        pooled = (np.vstack([part[each] for each in group]) for part in (logits, wanted))
+        heads[name] = _head_calibration(absent_classes, *pooled)
     notes: dict[str, Any] = {"calibration_examples": len(held_out)}
     temperature = _temperature(logits[LABEL], wanted[LABEL]) if LABEL in logits else bundle.temperature
     if bundle.polarity and LABEL in logits:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 UNSCORED = -1
-_RESAMPLES = 1000
+RESAMPLES = 1000
 _CALIBRATION_BINS = 10
 
 
@@ -40,7 +40,7 @@ def summary(predictions: Predictions, seed: int = 0) -> dict[str, Any]:
     """All figures are fractions. Intervals are 95% percentile bootstraps over the texts."""
     classes, present, truth = predictions.classes, predictions.present, predictions.truth
     confusion = _confusion(truth, predictions.labels, len(classes))
-    resampled = np.random.default_rng(seed).multinomial(len(truth), confusion.ravel() / len(truth), _RESAMPLES)
+    resampled = np.random.default_rng(seed).multinomial(len(truth), confusion.ravel() / len(truth), RESAMPLES)
     resampled = resampled.reshape(-1, *confusion.shape)
     majority = _confusion(truth, np.full(len(truth), np.bincount(truth).argmax()), len(classes))
     winners = predictions.probabilities[predictions.scored].argmax(axis=1)
@@ -77,7 +77,7 @@ def paired_difference(first: Predictions, second: Predictions, seed: int = 0) ->
     random, truth, sizes = np.random.default_rng(seed), first.truth, len(first.classes)
     labels = first.labels, second.labels
     differences = []
-    for _ in range(_RESAMPLES):
+    for _ in range(RESAMPLES):
         rows = random.integers(len(truth), size=len(truth))
         ours, theirs = (_macro_f1(_confusion(truth[rows], given[rows], sizes), first.present) for given in labels)
         differences.append(ours - theirs)
@@ -91,10 +91,14 @@ def paired_difference(first: Predictions, second: Predictions, seed: int = 0) ->
 
 
 def calibration_error(predictions: Predictions) -> float:
-    """The mean gap between confidence and accuracy, over ten equal bands of confidence."""
-    confidence, right = _confidence_and_rightness(predictions)
-    bands = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bands, right - confidence)).sum() / max(len(right), 1))
+    """The mean gap between confidence and accuracy."""
+    return calibration_gap(*_confidence_and_rightness(predictions))
+
+
+def calibration_gap(probability: np.ndarray, came_true: np.ndarray) -> float:
+    """The mean gap between a probability and how often it came true, over ten equal bands."""
+    bands = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bands, came_true - probability)).sum() / max(len(came_true), 1))
 
 
 def confidence_curve(predictions: Predictions) -> list[dict[str, float]]:

@@ -14,10 +14,11 @@ from medsent_spark.training.job import Job, Learned
 
 _CHINESE_NGRAMS: dict[Unit, int] = {"char": 3}
 _OTHER_NGRAMS: dict[Unit, int] = {"word": 2, "char": 5}
+_NEVER = -10.0  # the margin of a class that no text has
 
 
 def learn(job: Job) -> Learned:
-    plan, language, labels = job.plan.svm, job.plan.text.language, job.train.labels
+    plan, language = job.plan.svm, job.plan.text.language
     ngrams = plan.ngrams if plan.ngrams is not None else _CHINESE_NGRAMS if language == "zh" else _OTHER_NGRAMS
     features = FeatureSet(dict(sorted(ngrams.items())), plan.weighting, plan.embeddings)
     if not (features.ngrams or features.embeddings):
@@ -35,9 +36,9 @@ def learn(job: Job) -> Learned:
         rows = {word: row for row, word in enumerate(words.words)}
         blocks["vector"] = sparse.csr_matrix(mean_vectors(tagged, rows, weights["vectors"]))
 
-    machine = LinearSVC(C=plan.c, class_weight="balanced" if plan.balanced else None, random_state=job.plan.recipe.seed)
-    machine.fit(sparse.hstack(list(blocks.values()), "csr"), labels, sample_weight=job.train.weights)
-    coefficients, weights["bias"] = _for_every_class(machine, len(job.train.classes))
+    matrix = sparse.hstack(list(blocks.values()), "csr")
+    machines = [_machine(job, matrix, output) for output in job.train.outputs]
+    coefficients, weights["bias"] = (np.hstack(parts) for parts in zip(*machines, strict=True))
     ends = np.cumsum([block.shape[1] for block in blocks.values()])
     weights |= {f"{name}_coefficients": part for name, part in zip(blocks, np.split(coefficients, ends), strict=False)}
     return Learned(asdict(features), vocabulary, {name: array.astype(np.float32) for name, array in weights.items()})
@@ -59,7 +60,13 @@ def _ngram_block(
 ) -> tuple[list[str], np.ndarray, sparse.csr_matrix]:
     counter = features.counter(job.plan.text.language)
     counts = counter.fit_transform(zip(job.train.texts, tagged, strict=True))
-    information = mutual_information(counts, job.train.labels)
+    information = np.sum(
+        [
+            mutual_information(counts[job.train.labelled_for(output)], job.train.only(output).labels)
+            for output in job.train.outputs
+        ],
+        axis=0,
+    )
     kept = np.sort(np.argsort(-information, kind="stable")[: job.plan.svm.max_features])
     counts = counts[:, kept].tocsr()
     weights = {
@@ -71,10 +78,18 @@ def _ngram_block(
     return counter.get_feature_names_out()[kept].tolist(), weights, features.weigh(counts, weights)
 
 
-def _for_every_class(machine: LinearSVC, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """scikit-learn keeps one row for two classes, and none for a class that is never the label."""
-    signs = np.array([[-1.0], [1.0]]) if len(machine.classes_) == 2 else np.eye(len(machine.classes_))
-    coefficients, bias = np.zeros((machine.coef_.shape[1], classes)), np.full(classes, -10.0)
+def _machine(job: Job, matrix: sparse.csr_matrix, output: str) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients (features, classes) and the bias of one output."""
+    plan, examples = job.plan.svm, job.train.only(output)
+    classes, seen = len(examples.classes), np.unique(examples.labels)
+    coefficients, bias = np.zeros((matrix.shape[1], classes), np.float32), np.full(classes, _NEVER)
+    if len(seen) < 2:
+        bias[seen] = 0
+        return coefficients, bias
+    machine = LinearSVC(C=plan.c, class_weight="balanced" if plan.balanced else None, random_state=job.plan.recipe.seed)
+    machine.fit(matrix[job.train.labelled_for(output)], examples.labels, sample_weight=examples.weights)
+    # scikit-learn keeps one row for two classes, and none for a class that is never the label.
+    signs = np.array([[-1.0], [1.0]]) if len(seen) == 2 else np.eye(len(seen))
     coefficients[:, machine.classes_] = (signs @ machine.coef_).T
     bias[machine.classes_] = signs @ machine.intercept_
     return coefficients, bias
