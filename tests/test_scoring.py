@@ -43,7 +43,10 @@ def test_the_shipped_model_matches_the_reference_on_both_products(model, product
     assert np.abs(fast - reference).mean() <= 0.003
 
 
-@given(st.builds(Shape, *[st.integers(1, 40)] * 5), st.lists(st.integers(1, 30), min_size=1, max_size=30))
+@given(
+    st.builds(Shape, *[st.integers(1, 40)] * 5, cues=st.integers(0, 70)),
+    st.lists(st.integers(1, 30), min_size=1, max_size=30),
+)
 def test_the_kernels_take_any_shape_and_any_lengths(shape, lengths):
     torch.manual_seed(0)
     network = Network("ac-bilstm", shape, 50, 3).eval()
@@ -63,9 +66,19 @@ def test_the_kernels_compiled_for_a_cpu_without_vnni(tmp_path):
     assert "2 passed" in subprocess.run(command, env=os.environ | older, capture_output=True, text=True).stdout
 
 
+def test_a_compiled_loop_is_not_reused_after_a_file_that_it_calls_has_changed(tmp_path):
+    header = "from medsent_spark.text.compiled import compiled\n"
+    (tmp_path / "caller.py").write_text(f"{header}from callee import step\n@compiled\ndef run(): return step()\n")
+    for value in ("1", "22"):
+        (tmp_path / "callee.py").write_text(f"{header}@compiled\ndef step(): return {value}\n")
+        command = [sys.executable, "-c", "import caller; print(caller.run())"]
+        assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.strip() == value
+    assert list(tmp_path.rglob("caller.run*.nbi"))
+
+
 @pytest.mark.parametrize("architecture", NETWORKS)
 def test_padding_never_reaches_a_result(architecture):
-    network, texts = Network(architecture, Shape(8, 8, 4, 4, 4), 60_000, 3).eval(), token_ids(30)
+    network, texts = Network(architecture, Shape(8, 8, 4, 4, 4, cues=4), 60_000, 3).eval(), token_ids(30)
     alone = np.vstack([TorchScorer(network).logits(texts.take(np.array([row]))) for row in range(30)])
     np.testing.assert_allclose(TorchScorer(network).logits(texts), alone, atol=1e-5)
 

@@ -28,7 +28,7 @@ class Network(nn.Module):
             "cnn-lstm": lambda: CnnLstm(shape, dropout),
             "ac-bilstm": lambda: AcBiLstm(shape, dropout),
         }[architecture]()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.output = nn.Linear(cast(int, self.encoder.width), classes)
 
     @classmethod
@@ -44,6 +44,18 @@ class Network(nn.Module):
         return self.output(self.dropout(self.encoder(self.dropout(self.embedding(ids)), lengths)))
 
 
+class Dropout(nn.Dropout):
+    """Dropout that spends one random byte a value. On a CPU, torch's own draws take a third of a training step."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return inputs
+        dropped = round(256 * self.p)
+        words = torch.empty(-(-inputs.numel() // 8), dtype=torch.int64, device=inputs.device).random_(-(2**63), None)
+        kept = words.view(torch.uint8)[: inputs.numel()].view(inputs.shape) >= dropped
+        return inputs * kept.to(inputs.dtype).mul_(256 / (256 - dropped))
+
+
 class Recurrent(nn.Module):
     """Two LSTM layers, the second narrower than the first."""
 
@@ -54,15 +66,19 @@ class Recurrent(nn.Module):
         self.second = nn.LSTM(
             directions * shape.first_lstm, shape.second_lstm, batch_first=True, bidirectional=bidirectional
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.width = directions * shape.second_lstm
 
-    def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Each layer's states."""
         if not inputs.is_cuda:
-            return _run_padded(self.second, self.dropout(_run_padded(self.first, inputs, lengths)), lengths)
-        packed, _ = self.first(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))
-        packed, _ = self.second(packed._replace(data=self.dropout(packed.data)))
-        return pad_packed_sequence(packed, batch_first=True, total_length=inputs.shape[1])[0]
+            first = self.dropout(_run_padded(self.first, inputs, lengths))
+            return first, _run_padded(self.second, first, lengths)
+        lower, _ = self.first(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))
+        lower = lower._replace(data=self.dropout(lower.data))
+        upper, _ = self.second(lower)
+        first, second = (pad_packed_sequence(each, True, total_length=inputs.shape[1])[0] for each in (lower, upper))
+        return first, second
 
 
 def _run_padded(lstm: nn.LSTM, inputs: Tensor, lengths: Tensor) -> Tensor:
@@ -115,7 +131,7 @@ class LastState(nn.Module):
         self.units, self.width = shape.second_lstm, self.recurrent.width
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
-        states = self.recurrent(inputs, lengths)
+        _, states = self.recurrent(inputs, lengths)
         last = states[torch.arange(len(states)), lengths - 1, : self.units]
         return torch.cat([last, states[:, 0, self.units :]], dim=1)
 
@@ -131,8 +147,25 @@ class CnnLstm(nn.Module):
         return self.lstm(*self.convolution(inputs, lengths))
 
 
+class Cues(nn.Module):
+    """Detectors over each word and its first-layer state, each at its strongest anywhere in the text.
+
+    Attention settles on the few words that carry the verdict. An aspect may rest on one other word.
+    """
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.word = nn.Linear(shape.embedding, shape.cues)
+        self.state = nn.Linear(2 * shape.first_lstm, shape.cues, bias=False)
+
+    def forward(self, words: Tensor, states: Tensor, lengths: Tensor) -> Tensor:
+        responses = (self.word(words) + self.state(states)) * _present(states, lengths)
+        # As a channels-last image, the only layout in which torch pools quickly on a CPU.
+        return functional.adaptive_max_pool2d(responses[:, None].permute(0, 3, 1, 2), 1).flatten(1).relu()
+
+
 class AcBiLstm(nn.Module):
-    """BiLSTM states, weighted by attention, then summed (eq. 28) and also convolved."""
+    """BiLSTM states, weighted by attention, then summed (eq. 28) and also convolved; and any cues."""
 
     def __init__(self, shape: Shape, dropout: float) -> None:
         super().__init__()
@@ -140,15 +173,19 @@ class AcBiLstm(nn.Module):
         self.attend = nn.Linear(self.recurrent.width, shape.attention)
         self.relevance = nn.Linear(shape.attention, 1, bias=False)
         self.convolution = PooledConvolution(self.recurrent.width, shape.filters)
-        self.width = self.recurrent.width + shape.filters
+        self.cues = Cues(shape) if shape.cues else None
+        self.width = self.recurrent.width + shape.filters + shape.cues
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
-        states = self.recurrent(inputs, lengths)
+        first_states, states = self.recurrent(inputs, lengths)
         relevance = self.relevance(self.attend(states).tanh())
         weighted = states * relevance.masked_fill(~_present(states, lengths), -torch.inf).softmax(dim=1)
         # Scaled so that the mean weight is 1, or the filters' input would fade as texts grow.
         pooled, pairs = self.convolution(weighted * lengths.to(states)[:, None, None], lengths)
-        return torch.cat([weighted.sum(dim=1), pooled.sum(dim=1) / pairs.to(states)[:, None]], dim=1)
+        features = [weighted.sum(dim=1), pooled.sum(dim=1) / pairs.to(states)[:, None]]
+        if self.cues:
+            features.append(self.cues(inputs, first_states, lengths))
+        return torch.cat(features, dim=1)
 
 
 def _present(sequence: Tensor, lengths: Tensor) -> Tensor:

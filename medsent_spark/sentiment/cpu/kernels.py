@@ -19,7 +19,7 @@ TABLE_SCALE = 1024  # the word table is 16-bit fixed point, which halves the mem
 _inlined = numba.njit(forceinline=True, error_model="numpy")
 
 
-class Head(NamedTuple):
+class Pooling(NamedTuple):
     """What follows the LSTMs. Its product gives the attention's hidden layer, then three filter taps."""
 
     product: Packed
@@ -132,15 +132,15 @@ def _gate(
 
 @compiled
 def _attend_and_pool(
-    head: Head, states: np.ndarray, projected: np.ndarray, text: int, length: int, features: np.ndarray
+    pooling: Pooling, states: np.ndarray, projected: np.ndarray, text: int, length: int, features: np.ndarray
 ) -> None:
-    attention, filters, columns = len(head.relevance), len(head.filter_bias), len(head.product.scale)
+    attention, filters, columns = len(pooling.relevance), len(pooling.filter_bias), len(pooling.product.scale)
     width = len(features) - filters
     weights = np.zeros(length + 2, np.float32)  # with a zero on each side, as the filters are padded
     for step in range(length):
         for unit in range(0, attention, LANES):
             top, bottom = _tanh_fraction(load(projected, (step * GROUP + text) * columns + unit))
-            weights[step + 1] += total(top / bottom * load(head.relevance, unit))
+            weights[step + 1] += total(top / bottom * load(pooling.relevance, unit))
     _softmax(weights[1:-1])
 
     for unit in range(0, width, LANES):
@@ -159,9 +159,33 @@ def _attend_and_pool(
                     slot = min(max(step + tap - 1, 0), length - 1) * GROUP + text
                     tapped = load(projected, slot * columns + attention + tap * filters + unit)
                     response = response + tapped * weights[step + tap]
-                highest = maximum(highest, response * length + load(head.filter_bias, unit))
+                highest = maximum(highest, response * length + load(pooling.filter_bias, unit))
             pooled = pooled + highest
         store(features, width + unit, pooled / ((length + 1) // 2))
+
+
+@compiled
+def _detect_cues(
+    cues: Packed, table: np.ndarray, words: np.ndarray, lengths: np.ndarray, states: np.ndarray, strongest: np.ndarray
+) -> None:
+    """Raise `strongest` (GROUP, cues) to each cue's highest response. It starts at zero, which is the ReLU."""
+    columns = len(cues.scale)
+    width = len(cues.weights) // columns
+    sums = np.empty(TILE_ROWS * PANEL, np.float32)
+    running = GROUP
+    for step in range(lengths[0]):
+        while lengths[running - 1] <= step:
+            running -= 1
+        upcoming = min(step + 2, lengths[0] - 1)
+        for panel in range(0, columns, PANEL):
+            tile(states, step * GROUP * width, width, width, cues.weights, panel * width, sums)
+            for text in range(running):
+                for offset in range(0, PANEL, 64 // item_bytes(table)):
+                    prefetch(table, words[upcoming * GROUP + text] * columns + panel + offset)
+                word, at = words[step * GROUP + text] * columns + panel, text * columns + panel
+                for lane in range(0, PANEL, LANES):
+                    response = _gate(cues, sums, text * PANEL, panel, table, word, 1 / TABLE_SCALE, lane)
+                    store(strongest, at + lane, maximum(load(strongest, at + lane), response))
 
 
 @_inlined
@@ -187,7 +211,9 @@ class Weights(NamedTuple):
     first: tuple[Packed, Packed]
     second_input: Packed
     second: tuple[Packed, Packed]
-    head: Head
+    pooling: Pooling
+    cue_table: np.ndarray  # for each word, its input to the cues
+    cues: Packed  # of the first layer's states
 
 
 class Buffers(NamedTuple):
@@ -205,6 +231,8 @@ def encode(
     words = np.zeros_like(slots)
     first_states = buffers.first[GROUP * len(weights.first[0].scale) // 2 :]
     second_states = buffers.second[GROUP * len(weights.second[0].scale) // 2 :]
+    cues = len(weights.cues.scale)
+    pooled = features.shape[1] - cues
     for start in range(0, len(order), GROUP):
         group = order[start : start + GROUP]
         lengths = np.zeros(GROUP, np.int64)
@@ -214,9 +242,16 @@ def encode(
                 words[step * GROUP + text] = ids[offsets[row] + step]
         for way in range(2):
             _lstm(weights.first[way], way, lengths, weights.table, words, 1 / TABLE_SCALE, buffers.first)
+        if cues:
+            strongest = np.zeros(GROUP * cues, np.float32)
+            _detect_cues(weights.cues, weights.cue_table, words, lengths, first_states, strongest)
+            for text, row in enumerate(group):
+                for cue in range(0, cues, LANES):
+                    store(features[row], pooled + cue, load(strongest, text * cues + cue))
         project(first_states, lengths[0] * GROUP, weights.second_input, buffers.projected)
         for way in range(2):
             _lstm(weights.second[way], way, lengths, buffers.projected, slots, 1.0, buffers.second)
-        project(second_states, lengths[0] * GROUP, weights.head.product, buffers.projected)
+        project(second_states, lengths[0] * GROUP, weights.pooling.product, buffers.projected)
         for text, row in enumerate(group):
-            _attend_and_pool(weights.head, second_states, buffers.projected, text, lengths[text], features[row])
+            own = features[row][:pooled]
+            _attend_and_pool(weights.pooling, second_states, buffers.projected, text, lengths[text], own)

@@ -45,7 +45,8 @@ def pack(weights: np.ndarray, bias: np.ndarray, state: np.dtype) -> Packed:
         weights = np.rint(weights / step).astype(f"i{state.itemsize}")
         scale = step / BYTE_SCALE
         bias = bias - BYTE_ZERO * scale * weights.sum(axis=0, dtype=np.int64)
-    panels = weights.reshape(-1, 4 // weights.itemsize, columns // PANEL, PANEL).transpose(2, 0, 3, 1)
+    per_word = 4 // weights.itemsize
+    panels = weights.reshape(inputs // per_word, per_word, columns // PANEL, PANEL).transpose(2, 0, 3, 1)
     flat = aligned(inputs * columns, weights.dtype)
     flat[:] = panels.ravel()
     return Packed(flat, scale.astype(np.float32), bias.astype(np.float32))
