@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from medsent_spark.errors import MedsentError
-from medsent_spark.sentiment.codebook import HEADS, LABEL
+from medsent_spark.sentiment.codebook import logit_columns
 from medsent_spark.text.settings import TextSettings
 
 FORMAT = 2  # format 1 has no heads
@@ -54,10 +53,7 @@ class Bundle:
 
     @property
     def logit_columns(self) -> dict[str, slice]:
-        """Where each output lies in a row of logits: `label` first, then the heads in the codebook's order."""
-        sizes = {LABEL: len(self.classes)} | {name: len(HEADS[name].classes) for name in HEADS if name in self.heads}
-        ends = accumulate(sizes.values())
-        return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True) if size}
+        return logit_columns(self.classes, self.heads)
 
     @property
     def logit_count(self) -> int:

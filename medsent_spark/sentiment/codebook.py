@@ -3,6 +3,8 @@
 Each of these is one head of the network, and one column of a labelled file.
 """
 
+from collections.abc import Collection
+from itertools import accumulate
 from typing import NamedTuple
 
 LABEL, KIND, SERIOUS = "label", "kind", "serious"
@@ -46,3 +48,10 @@ HEADS = {
     **dict.fromkeys(ASPECTS, Head(absent=(NONE,), present=SENTIMENTS)),
     SERIOUS: Head(absent=(NONE,), present=FLAGS),
 }
+
+
+def logit_columns(classes: Collection[str], heads: Collection[str]) -> dict[str, slice]:
+    """Where each output lies in a row of logits: `label` first, if it has classes, then the heads in order."""
+    sizes = {LABEL: len(classes)} | {name: len(head.classes) for name, head in HEADS.items() if name in heads}
+    ends = accumulate(sizes.values())
+    return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True) if size}

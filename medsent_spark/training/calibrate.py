@@ -13,6 +13,7 @@ from medsent_spark.sentiment.held_out import HeldOutErrors
 from medsent_spark.sentiment.model import Model, by_sentiment, softmax
 from medsent_spark.training.examples import Examples
 
+HELD_OUT_ERRORS = "held_out_errors"
 _ANY_SOURCE = "*"
 _MIN_MENTIONS = 20  # held out, for an aspect to be calibrated alone and not with the others
 
@@ -38,7 +39,7 @@ def calibrated(model: Model, held_out: Examples) -> Bundle:
         labelled = held_out.only(LABEL)
         probabilities = by_sentiment(softmax(logits[LABEL] / temperature), bundle.polarity)
         errors = HeldOutErrors.measure(probabilities, np.array(bundle.polarity)[labelled.labels], labelled.sites)
-        notes["held_out_errors"] = {_ANY_SOURCE: asdict(errors)}
+        notes[HELD_OUT_ERRORS] = {_ANY_SOURCE: asdict(errors)}
     return replace(bundle, temperature=temperature, heads=heads, training=bundle.training | notes)
 
 

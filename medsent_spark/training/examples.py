@@ -64,7 +64,12 @@ class Examples:
     @property
     def labels(self) -> np.ndarray:
         """Each text's likeliest class, or UNLABELLED."""
-        return np.column_stack([np.zeros(len(self)), self.probabilities]).argmax(axis=1) + UNLABELLED
+        return _likeliest(self.probabilities)
+
+    @property
+    def strata(self) -> np.ndarray:
+        """The classes whose shares a split keeps: those of the first output that has any labels."""
+        return _likeliest(next((wanted for wanted in self.outputs.values() if wanted.any()), self.probabilities))
 
     @property
     def outputs(self) -> dict[str, np.ndarray]:
@@ -106,6 +111,8 @@ class Examples:
 
     def in_classes(self, classes: list[str], polarity: list[float] | None) -> Self:
         """The same examples under a model's classes, matched by name or else by polarity (1 for positive)."""
+        if not classes:
+            return replace(self, classes=[], polarity=None, probabilities=self.probabilities[:, :0])
         mapping = np.zeros((len(self.classes), len(classes)), np.float32)
         own_polarity = self.polarity or [(polarity_of([name], {}) or [-1])[0] for name in self.classes]
         for row, (name, worth) in enumerate(zip(self.classes, own_polarity, strict=True)):
@@ -122,7 +129,7 @@ class Examples:
 
     def set_aside(self, count: int, seed: int) -> tuple[Self, Self]:
         """The rest, and about `count` examples in the same class shares. Equal texts stay together."""
-        random, labels = np.random.default_rng(seed), self.labels
+        random, labels = np.random.default_rng(seed), self.strata
         chosen: set[str] = set()
         for label in np.unique(labels):
             rows = random.permutation(np.flatnonzero(labels == label))
@@ -132,3 +139,8 @@ class Examples:
             chosen.update(self.texts[row] for row in rows[:share])
         aside = np.array([text in chosen for text in self.texts])
         return self.take(~aside), self.take(aside)
+
+
+def _likeliest(probabilities: np.ndarray) -> np.ndarray:
+    # A first column of zeros wins only in a row that has nothing else.
+    return np.column_stack([np.zeros(len(probabilities)), probabilities]).argmax(axis=1) + UNLABELLED

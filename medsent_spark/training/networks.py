@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from medsent_spark.sentiment.bundle import Bundle
-from medsent_spark.sentiment.codebook import LABEL
+from medsent_spark.sentiment.codebook import LABEL, logit_columns
 from medsent_spark.sentiment.device import resolve_device
 from medsent_spark.sentiment.networks import Network
 from medsent_spark.sentiment.shape import Shape
@@ -65,5 +65,13 @@ def _new(job: Job) -> tuple[Network, Vocabulary, Shape]:
 def _adapted(job: Job) -> tuple[Network, Vocabulary, Shape]:
     start = Bundle.read(job.plan.start_from)
     shape = Shape(**start.config)
-    network = Network.from_weights(start.architecture, shape, start.weights, job.plan.recipe.dropout)
-    return network, Vocabulary(start.vocabulary), shape
+    known = Network.from_weights(start.architecture, shape, start.weights, job.plan.recipe.dropout)
+    # The examples may bring outputs that the network did not have. The others keep their rows of the last layer.
+    output = torch.nn.Linear(known.output.in_features, sum(job.train.output_sizes))
+    start_at_base_rates(output, job.train)
+    for name, rows in logit_columns(job.train.classes, job.train.heads).items():
+        if old_rows := start.logit_columns.get(name):
+            output.weight.data[rows] = known.output.weight.data[old_rows]
+            output.bias.data[rows] = known.output.bias.data[old_rows]
+    known.output = output
+    return known, Vocabulary(start.vocabulary), shape

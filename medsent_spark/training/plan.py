@@ -56,6 +56,7 @@ class Plan:
     pretrained: str | None = None  # BERT's hub name or folder
     frozen_layers: int = 0  # of BERT's lowest. Freezing half of them saves a third of the time
     start_from: Path | None = None  # a network's bundle, to adapt
+    rehearse: bool = True  # when adapting, learn the network's own answers wherever the texts have no label
     oversample: float = 1.0  # how many times the smallest class is seen
     device: str = "auto"
     checkpoint: Path | None = None

@@ -7,21 +7,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from medsent_spark.errors import MedsentError
 from medsent_spark.sentiment.bundle import Bundle, Calibration
+from medsent_spark.sentiment.codebook import LABEL
 from medsent_spark.sentiment.model import Model
 from medsent_spark.sentiment.shape import NETWORKS
 from medsent_spark.text.readable import OTHER_LANGUAGE, unreadable_reasons
 from medsent_spark.text.tokenizer import Tokenizer, tokenizer_for
-from medsent_spark.training.calibrate import calibrated
+from medsent_spark.training.calibrate import HELD_OUT_ERRORS, calibrated
 from medsent_spark.training.corpus import SegmentedFile
-from medsent_spark.training.examples import Examples
+from medsent_spark.training.examples import UNLABELLED, Examples
 from medsent_spark.training.job import Job
 from medsent_spark.training.plan import Plan
 from medsent_spark.training.recipe import Progress
+from medsent_spark.training.rehearsal import with_own_answers
 
 _LEARNERS = {
     **dict.fromkeys(NETWORKS, "networks:learn"),
@@ -43,11 +46,14 @@ def train(
     progress: Progress = lambda *_: None,
 ) -> Bundle:
     """Where `dev` or `calibration` is not given, it is set aside from `examples`."""
-    if plan.start_from:
-        start = Bundle.read(plan.start_from)
-        plan, examples = _continuing(plan, start), examples.in_classes(start.classes, start.polarity)
+    start = Bundle.read(plan.start_from) if plan.start_from else None
+    if start:
+        plan, examples = _continuing(plan, start), examples.with_heads([*start.heads, *examples.heads])
+        examples = examples.in_classes(start.classes, start.polarity) if start.classes else examples
     elif plan.architecture == "bert":
         plan = replace(plan, text=replace(plan.text, segmenter="none"))
+    elif plan.architecture not in (*NETWORKS, "svm"):
+        examples = _sentiment_alone(examples, plan)
     tokenizer = tokenizer_for(plan.text)
     usable = segmented(examples, tokenizer)
     _check_learnable(usable)
@@ -61,6 +67,8 @@ def train(
 
     calibration = held_out(calibration, _MOST_FOR_CALIBRATION)
     dev = held_out(dev, _MOST_FOR_DEV) if plan.architecture in (*NETWORKS, "bert") else usable.take(slice(0))
+    if start and plan.rehearse:
+        usable = with_own_answers(usable, Model(start, plan.device))
     with tempfile.TemporaryDirectory() as folder:
         texts = SegmentedFile(Path(folder, "corpus"), chain(usable.texts, _segment_stream(corpus, tokenizer)))
         learn = pkgutil.resolve_name(f"{__package__}.{_LEARNERS[plan.architecture]}")
@@ -74,8 +82,10 @@ def train(
         learned.config,
         learned.vocabulary,
         learned.weights,
-        training=notes,
-        heads=dict.fromkeys(usable.heads, Calibration()),
+        # An output that no held-out text has a label for keeps the calibration that it came with.
+        start.temperature if start else 1.0,
+        _stored_errors(start) | notes,
+        dict.fromkeys(usable.heads, Calibration()) | (start.heads if start else {}),
     )
     return calibrated(Model(bundle, plan.device), calibration)
 
@@ -84,6 +94,16 @@ def _continuing(plan: Plan, start: Bundle) -> Plan:
     if start.architecture not in NETWORKS:
         raise MedsentError(f"--from adapts the four networks, but {plan.start_from} is {start.architecture}.")
     return replace(plan, architecture=start.architecture, text=start.text)
+
+
+def _stored_errors(start: Bundle | None) -> dict[str, Any]:
+    return {name: found for name, found in (start.training if start else {}).items() if name == HELD_OUT_ERRORS}
+
+
+def _sentiment_alone(examples: Examples, plan: Plan) -> Examples:
+    if not examples.classes:
+        raise MedsentError(f"{plan.architecture} learns only `label`, and no text has one. Use another architecture.")
+    return examples.only(LABEL)
 
 
 def segmented(examples: Examples, tokenizer: Tokenizer) -> Examples:
@@ -100,15 +120,24 @@ def segmented(examples: Examples, tokenizer: Tokenizer) -> Examples:
 
 
 def _check_learnable(examples: Examples) -> None:
-    counts = Counter(examples.classes[label] for _, label in set(zip(examples.texts, examples.labels, strict=True)))
-    if sum(count >= _MIN_PER_CLASS for count in counts.values()) < 2:
-        found = ", ".join(f"{name} ({count})" for name, count in counts.items())
-        raise MedsentError(f"Training needs {_MIN_PER_CLASS} different texts in each of two classes; found {found}.")
+    if examples.heads and (taken := {"voice", "serious"} & set(examples.classes)):
+        raise MedsentError(f"The label {min(taken)!r} would share its p_ column with a codebook output. Rename it.")
+    found = []
+    for output in examples.outputs:
+        own = examples.only(output)
+        counts = Counter(own.classes[label] for _, label in set(zip(own.texts, own.labels, strict=True)))
+        if sum(count >= _MIN_PER_CLASS for count in counts.values()) >= 2:
+            return
+        found += [f"{name} ({count})" for name, count in counts.items()]
+    raise MedsentError(
+        f"Training needs {_MIN_PER_CLASS} different texts in each of two classes; found {', '.join(found)}."
+    )
 
 
 def _oversampled(examples: Examples, times: float) -> Examples:
-    classes, counts = np.unique(examples.labels, return_counts=True)
-    return replace(examples, weights=examples.weights * np.where(examples.labels == classes[counts.argmin()], times, 1))
+    labels = examples.strata
+    classes, counts = np.unique(labels[labels != UNLABELLED], return_counts=True)
+    return replace(examples, weights=examples.weights * np.where(labels == classes[counts.argmin()], times, 1))
 
 
 def _segment_stream(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[str]:
