@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from medsent_spark.training.plan import Plan
 
 _TRAINING = "Training"
+_CUES = 128  # for a network that learns heads
 _MANY_TAUGHT = 50_000  # texts with a teacher's probabilities, from which the distil preset is the better one
 
 
@@ -77,15 +78,20 @@ def read_examples(call: Call, files: Iterable[str], to_learn: bool = True) -> "E
     targets = [
         from_stars(target, labels.stars or (2, 4)) if isinstance(target, float) else target for target in rows.targets
     ]
-    kept = [row for row, target in enumerate(targets) if target]
-    if left_out := rows.left_out + Counter(middle_rating=len(targets) - len(kept)):
+    kept = [row for row, target in enumerate(targets) if target or any(rows.heads[row].values())]
+    unlabelled = set(range(len(targets))).difference(kept)
+    if rows.foreign_columns:
+        print(f"Not read as the codebook's labels: {', '.join(sorted(rows.foreign_columns))}.", file=sys.stderr)
+    reasons = Counter("no_label" if rows.targets[row] == "" else "middle_rating" for row in unlabelled)
+    if left_out := rows.left_out + reasons:
         print(f"Left out: {', '.join(f'{count:,} {reason}' for reason, count in left_out.items())}.", file=sys.stderr)
     if not kept:
         raise MedsentError("Every rating lies between the thresholds. Set others with --stars LOW,HIGH.")
     texts, wanted, weights, sites = (
         [column[row] for row in kept] for column in (rows.texts, targets, rows.weights, rows.sites)
     )
-    return Examples.of(texts, wanted, weights, sites, labels.polarity)  # type: ignore[arg-type]
+    heads = {name: [rows.heads[row].get(name, "") for row in kept] for name in set().union(*rows.heads)}
+    return Examples.of(texts, wanted, weights, sites, labels.polarity, heads)  # type: ignore[arg-type]
 
 
 def read_corpus(call: Call, inputs: Iterable[str]) -> Iterator[str]:
@@ -114,6 +120,8 @@ def make_plan(call: Call, examples: "Examples", **given: Any) -> "Plan":
     if name not in PRESETS:
         raise MedsentError(f"There is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
     defaults = {"recipe": asdict(PRESETS[name]), "lexicon": asdict(lists_in(Path(wordlists))) if wordlists else {}}
+    if examples.heads and name != "paper":
+        defaults["recipe"]["shape"]["cues"] = _CUES
     try:
         plan = TypeAdapter(Plan).validate_python(merged(defaults, chosen), extra="forbid")
     except ValidationError as error:
@@ -126,4 +134,5 @@ def _fitting_preset(chosen: dict[str, Any], examples: "Examples") -> str:
         return "adapt"
     if chosen.get("architecture") == "bert":
         return "bert"
-    return "distil" if (examples.probabilities.max(axis=1) < 1).sum() >= _MANY_TAUGHT else "default"
+    taught = ((examples.probabilities > 0).sum(axis=1) > 1).sum()
+    return "distil" if taught >= _MANY_TAUGHT else "default"

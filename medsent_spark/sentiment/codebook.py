@@ -14,22 +14,22 @@ SENTIMENTS = ("negative", "neutral", "positive")
 VOICE = ("experience", "opinion")
 OFF_TOPIC = ("advert", "unrelated")
 FLAGS = ("harm", "misconduct", "violence", "urgent")
-ASPECTS = (
-    "access",
-    "waiting",
-    "attitude",
-    "communication",
-    "effect",
-    "cost",
-    "insurance",
-    "supplies",
-    "environment",
-    "process",
-    "integrity",
-    "conflict",
-    "workforce",
-    "prevention",
-)
+ASPECTS = {  # with their Chinese names
+    "access": "就医可及",
+    "waiting": "等候时间",
+    "attitude": "服务态度",
+    "communication": "沟通告知",
+    "effect": "诊疗效果",
+    "cost": "医疗费用",
+    "insurance": "医保报销",
+    "supplies": "药品物资",
+    "environment": "环境设施",
+    "process": "流程管理",
+    "integrity": "行风监管",
+    "conflict": "医患关系",
+    "workforce": "医护处境",
+    "prevention": "疾病防控",
+}
 
 
 class Head(NamedTuple):
