@@ -41,7 +41,8 @@ def write_rows(path: Path, batches: Iterable[pa.Table], choices: Choices | None 
             with draft.open("w", encoding="utf-8") as file:
                 for batch in chain([first], remaining):
                     file.writelines(
-                        json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in batch.to_pylist()
+                        json.dumps(row, ensure_ascii=False, default=str) + "\n"
+                        for row in batch.to_pylist(maps_as_pydicts="strict")
                     )
         else:
             # The byte-order mark is how Excel knows that it is UTF-8.
@@ -108,7 +109,9 @@ def _rows(batches: Iterable[pa.Table]) -> Iterator[Sequence[Any]]:
         if number == 0:
             yield batch.column_names
         columns = [
-            map(_flat, column.to_pylist()) if pa.types.is_nested(column.type) else column.to_pylist()
+            map(_flat, column.to_pylist(maps_as_pydicts="strict"))
+            if pa.types.is_nested(column.type)
+            else column.to_pylist()
             for column in batch.columns
         ]
         yield from zip(*columns, strict=True)
