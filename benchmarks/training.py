@@ -31,14 +31,14 @@ def padded_loop(network: Textbook, train: Targets, dev: Targets) -> float:
     for _ in range(RECIPE.epochs):
         for rows in torch.randperm(len(ids)).split(RECIPE.batch_size):
             loss = torch.nn.functional.cross_entropy(
-                network.train()(ids[rows]), torch.tensor(train.probabilities)[rows]
+                network.train()(ids[rows]), torch.tensor(train.outputs["label"])[rows]
             )
             optimizer.zero_grad()
             (loss + RECIPE.l2 * sum(weight.square().sum() for weight in penalized)).backward()
             optimizer.step()
         with torch.no_grad():
             labels = torch.cat([network.eval()(batch) for batch in dev_ids.split(64)]).argmax(dim=1).numpy()
-        best = max(best, (labels == dev.probabilities.argmax(axis=1)).mean())
+        best = max(best, (labels == dev.outputs["label"].argmax(axis=1)).mean())
     return best
 
 
@@ -52,7 +52,7 @@ def main() -> None:
     train, dev = (
         Targets(
             vocabulary.encode([text or "." for text in segment(each.texts)]).clip(RECIPE.shape.max_tokens),
-            each.probabilities,
+            each.outputs,
             each.weights,
         )
         for each in (data.train, data.test)

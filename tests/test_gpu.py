@@ -74,7 +74,7 @@ def test_the_udf_iterator_keeps_batches_and_rows_in_order():
 def test_training_learns_on_a_gpu():
     texts = token_ids(4000)
     texts.ids[texts.offsets[:-1]] = 2 + np.arange(4000) % 2
-    examples = Targets(texts, np.eye(2, dtype=np.float32)[np.arange(4000) % 2], np.ones(4000))
+    examples = Targets(texts, {"label": np.eye(2, dtype=np.float32)[np.arange(4000) % 2]}, np.ones(4000))
     network = Network("ac-bilstm", Shape(), 60_000, 2).cuda()
     history = fit(network, examples, examples, Recipe(epochs=3, word_dropout=0), lambda *_: None)
     assert history[-1].dev_accuracy > 0.9

@@ -33,8 +33,7 @@ def train(
     corpus: Corpus = None,
     start_from: Annotated[Path | None, Option("--from", metavar="BUNDLE|shipped", help="Adapt this network.")] = None,
 ) -> None:
-    """Learn a model from a label column, star ratings, or a teacher's p_<class> columns."""
-    from medsent_spark.sentiment.bundle import SHIPPED
+    """Learn whichever a file has: label (or stars, or a teacher's p_<class>), kind, the aspects and serious."""
     from medsent_spark.training.train import train
 
     try:
@@ -42,7 +41,6 @@ def train(
     except OSError as error:
         raise MedsentError(f"The folder {output} cannot be made: {error.strerror}.") from error
     examples, checkpoint = read_examples(call, files), output / "checkpoint.safetensors"
-    start_from = SHIPPED if start_from == Path("shipped") and not start_from.exists() else start_from
     plan = make_plan(call, examples, architecture=architecture, start_from=start_from, checkpoint=checkpoint)
     dev_examples, calibration_examples = (read_examples(call, [file]) if file else None for file in (dev, calibration))
     with printing.progress_bars() as progress:
@@ -52,7 +50,7 @@ def train(
     epochs = bundle.training.get("epochs", [])
     notes = (
         []
-        if bundle.polarity
+        if bundle.polarity or not bundle.classes
         else ["The class names do not say which are positive, so `score` is null. See --polarity."]
     )
     learned = {"epochs": len(epochs), "dev_accuracy": max(epoch["dev_accuracy"] for epoch in epochs)} if epochs else {}
@@ -60,6 +58,7 @@ def train(
         {
             "model_version": bundle.version,
             "classes": bundle.classes,
+            "outputs": list(bundle.logit_columns),
             "examples": bundle.training["examples"],
             **learned,
             "output": str(output),
@@ -80,7 +79,8 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled texts."""
     from medsent_spark import load_model
-    from medsent_spark.training.evaluate import predictions, repeated
+    from medsent_spark.training.evaluate import judged, predictions, repeated
+    from medsent_spark.training.head_metrics import head_summary
     from medsent_spark.training.metrics import paired_difference, summary
 
     if exclude_repeats and not trained_on:
@@ -96,10 +96,13 @@ def evaluate(
         examples = examples.take(~again) if exclude_repeats else examples
         if not len(examples):
             raise MedsentError("Every text was trained on, so none is left to measure.")
-    answers = predictions(model, examples)
-    result |= summary(answers)
+    answers = judged(model, examples)
+    result |= (summary(answers.label) if answers.label else {}) | head_summary(answers.heads)
     if against:
-        result["against"] = paired_difference(answers, predictions(load_model(against, model.device), examples))
+        ours = answers.label or predictions(model, examples)  # which then says what is missing
+        result["against"] = paired_difference(ours, predictions(load_model(against, model.device), examples))
+    if unlearned := [name for name in examples.outputs if name not in model.bundle.logit_columns]:
+        result["notes"] = [f"The model has not learned {', '.join(unlearned)}."]
     call.show(
         result,
         lambda _: printing.show_fields({name: value for name, value in result.items() if name != "confidence_curve"}),
@@ -130,6 +133,7 @@ def compare(
     from medsent_spark.sentiment.shape import NETWORKS
     from medsent_spark.text.tokenizer import tokenizer_for
     from medsent_spark.training.compare import comparison, run, without_repeats
+    from medsent_spark.training.head_metrics import headlines
     from medsent_spark.warehouse.files import replacing
 
     examples = read_examples(call, files)
@@ -151,7 +155,12 @@ def compare(
             [len(text.split()) for text in tokenizer_for(call.settings.text.resolved()).segment(examples.texts)]
         )
         draft.write_text(comparison_page(methods, lengths, protocol), "utf-8")
-    columns = ["method", "mean_macro_f1", "macro_f1_interval", "accuracy", "calibration_error", "texts_per_second"]
+    figures = ["mean_macro_f1", "macro_f1_interval", "accuracy", "calibration_error", *headlines({})]
+    columns = [
+        "method",
+        *(name for name in figures if any(row.get(name) is not None for row in methods)),
+        "texts_per_second",
+    ]
     result = {"methods": methods, "repeated_texts": repeats, "output": str(output)}
     call.show(result, lambda _: printing.show_table(columns, ([row[name] for name in columns] for row in methods)))
 

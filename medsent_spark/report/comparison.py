@@ -8,6 +8,12 @@ import numpy as np
 from medsent_spark.report.page import ACCENT, PALETTE, Chart, chart, render
 
 Row = Mapping[str, Any]
+_HEADS = {
+    "voice_f1": "The public's voice, F1",
+    "aspects_macro_f1": "Aspects, macro-F1",
+    "polarity_accuracy": "Polarity of aspects found",
+    "serious_in_top_tenth": "Serious posts in the top tenth",
+}
 
 
 def comparison_page(methods: Sequence[Row], lengths: np.ndarray, protocol: str) -> str:
@@ -22,12 +28,15 @@ def comparison_page(methods: Sequence[Row], lengths: np.ndarray, protocol: str) 
     confidence = [
         _line(row, place, "confidence_curve", "accuracy", x=[point["share"] for point in row["confidence_curve"]])
         for place, row in enumerate(methods)
+        if "confidence_curve" in row
     ]
     page = render(
         "comparison.html.j2",
         language="en",
         methods=methods,
         protocol=protocol,
+        has_label=bool(confidence),
+        head_columns={key: title for key, title in _HEADS.items() if any(row[key] is not None for row in methods)},
         quantiles={share: int(np.ceil(np.quantile(lengths, share))) for share in (0.5, 0.9, 0.99)},
         lengths=chart([bars], xaxis=_titled("Tokens"), yaxis=_titled("Texts"), bargap=0.05),
         confidence=chart(confidence, xaxis=_titled("Share of texts passed", ".0%"), yaxis=_titled("Accuracy", ".0%")),

@@ -1,22 +1,49 @@
 """Runs a model over labelled texts, and a plan over folds of them."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from medsent_spark.errors import MedsentError
+from medsent_spark.sentiment.codebook import LABEL
 from medsent_spark.sentiment.model import Model
 from medsent_spark.text.fold import fold
 from medsent_spark.training.examples import Examples
+from medsent_spark.training.head_metrics import beside_truth
 from medsent_spark.training.metrics import Predictions
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and the rows to test on
 
 
+class Judged(NamedTuple):
+    """A model's answers beside the truth, for the outputs that both the model and the examples have."""
+
+    label: Predictions | None
+    heads: pa.Table
+
+
+def judged(model: Model, examples: Examples) -> Judged:
+    known = examples.in_classes(model.classes, model.bundle.polarity)
+    shared = [name for name in model.bundle.logit_columns if known.labelled_for(name).any()]
+    if not shared:
+        raise MedsentError(
+            f"The texts have labels for {', '.join(examples.outputs)}, and {model.version} has learned none of those."
+        )
+    answers, label = model.predict(examples.texts), None
+    if LABEL in shared:
+        probabilities = np.column_stack([answers[f"p_{name}"].to_numpy() for name in model.classes])
+        label = Predictions(model.classes, known.labels, probabilities).take(known.labelled_for(LABEL))
+    return Judged(label, beside_truth(answers, known.with_heads(model.bundle.heads)))
+
+
 def predictions(model: Model, examples: Examples) -> Predictions:
-    truth = examples.in_classes(model.classes, model.bundle.polarity).labels
-    table = model.predict(examples.texts)
-    return Predictions(model.classes, truth, np.column_stack([table[f"p_{name}"].to_numpy() for name in model.classes]))
+    """For `label` alone."""
+    label = judged(model, examples).label
+    if label is None:
+        raise MedsentError(f"This compares `label`, which the texts or {model.version} do not have.")
+    return label
 
 
 def repeated(texts: list[str], trained_on: list[str]) -> np.ndarray:
@@ -31,7 +58,7 @@ def stratified_folds(examples: Examples, folds: int, seed: int) -> list[Split]:
 
     try:
         splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
-        return list(splitter.split(examples.texts, examples.labels, list(_essences(examples.texts))))
+        return list(splitter.split(examples.texts, examples.strata, list(_essences(examples.texts))))
     except ValueError as error:
         raise MedsentError(f"{len(examples)} texts cannot be split into {folds} folds: {error}") from error
 

@@ -1,28 +1,34 @@
 """How well a model tells a post's kind, its aspects and its serious flag."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from medsent_spark.sentiment.codebook import ASPECTS, HEADS, KIND, NONE, SERIOUS, VOICE
+from medsent_spark.sentiment.heads import HEAD_COLUMNS
 from medsent_spark.training.examples import Examples
 from medsent_spark.training.metrics import RESAMPLES, calibration_gap, interval
 
 _DUTY_SHARE = 0.1  # of the posts: what a duty officer is taken to have time for
 
 
-def head_summary(answers: pa.Table, examples: Examples, heads: Collection[str]) -> dict[str, Any]:
-    """The figures of each of `heads` that the examples have labels for. `answers` are `predict`'s, for their texts.
+def beside_truth(answers: pa.Table, examples: Examples) -> pa.Table:
+    """`predict`'s answers for the heads, and a `true_` column for each head of the examples: a class, or ""."""
+    table = answers.select(HEAD_COLUMNS.names)
+    for name, wanted in examples.heads.items():
+        classes = np.array(HEADS[name].classes)[wanted.argmax(axis=1)]
+        table = table.append_column(f"true_{name}", pa.array(np.where(examples.labelled_for(name), classes, "")))
+    return table
+
+
+def head_summary(answers: pa.Table) -> dict[str, Any]:
+    """The figures of each head that has labels in `beside_truth`'s table.
 
     A text that the model refused to score counts as one in which it found nothing.
     """
-    truths = {
-        name: np.where(examples.labelled_for(name), np.array(HEADS[name].classes)[wanted.argmax(axis=1)], "")
-        for name, wanted in examples.heads.items()
-        if name in heads and wanted.any()
-    }
+    truths = {name: answers[f"true_{name}"].to_numpy() for name in HEADS if f"true_{name}" in answers.column_names}
+    truths = {name: truth for name, truth in truths.items() if truth.any()}
     found: dict[str, Any] = {}
     if KIND in truths:
         found[KIND] = _kind_summary(answers.filter(truths[KIND] != ""), truths[KIND][truths[KIND] != ""])
@@ -31,6 +37,16 @@ def head_summary(answers: pa.Table, examples: Examples, heads: Collection[str]) 
     if SERIOUS in truths:
         found[SERIOUS] = _serious_summary(answers.filter(truths[SERIOUS] != ""), truths[SERIOUS][truths[SERIOUS] != ""])
     return found
+
+
+def headlines(summary: dict[str, Any]) -> dict[str, float | None]:
+    """The few figures of a `head_summary` by which methods are compared, None where a head is missing."""
+    return {
+        "voice_f1": summary[KIND]["voice"]["f1"] if KIND in summary else None,
+        "aspects_macro_f1": summary["aspects"]["macro_f1"] if "aspects" in summary else None,
+        "polarity_accuracy": summary["aspects"]["polarity_accuracy"] if "aspects" in summary else None,
+        "serious_in_top_tenth": summary[SERIOUS]["share_in_top_tenth"] if SERIOUS in summary else None,
+    }
 
 
 def _kind_summary(answers: pa.Table, truth: np.ndarray) -> dict[str, Any]:
