@@ -17,7 +17,7 @@ from medsent_spark.sentiment.shape import Shape
 def table_one_bundle() -> Bundle:
     """The rivals' weights, with the shipped vocabulary."""
     shipped = Bundle.read()
-    return replace(shipped, config=asdict(Shape()), weights=table_one_weights(len(shipped.vocabulary)))
+    return replace(shipped, config=asdict(Shape()), weights=table_one_weights(len(shipped.vocabulary)), heads={})
 
 
 def fastest_onnx(bundle: Bundle) -> bytes:

@@ -24,6 +24,19 @@ def corpus() -> pd.DataFrame:
     return pd.read_parquet(DATA / "corpus" / "weibo_posts.parquet")
 
 
+def text_samples(count: int) -> dict[str, list[str]]:
+    """The three kinds of text on which `predict` is timed."""
+    posts, reviews = corpus().text.sample(frac=1, random_state=0), table("hospital_reviews", "train").text
+    pools = {
+        "short posts": posts[posts.str.len() <= 40],
+        "long reviews": reviews[reviews.str.len() > 100],
+        "a mix": posts,
+    }
+    return {
+        name: pool.sample(count, replace=len(pool) < count, random_state=0).tolist() for name, pool in pools.items()
+    }
+
+
 def repeated_corpus(posts: int, parts: int, first: int = 0) -> Iterator[pd.DataFrame]:
     """The corpus in shuffled order, over and over under new ids, which count from `first`."""
     rows = corpus().sample(frac=1, random_state=0)

@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.assembled import MAX_TOKENS, onnx_logits, onnx_session, padded, scores, token_lists
 from benchmarks.contenders import fastest_onnx, table_one_bundle
-from benchmarks.data import DATA, corpus, table
+from benchmarks.data import DATA, table, text_samples
 from benchmarks.rivals import Textbook
 from benchmarks.timing import alternated, cpu_name, rate
 from medsent_spark import load_model
@@ -82,11 +82,7 @@ def start_up() -> None:
 def main() -> None:
     torch.set_num_threads(1)
     jieba.setLogLevel(logging.WARNING)
-    bundle, posts, reviews = (
-        table_one_bundle(),
-        corpus().text.sample(frac=1, random_state=0),
-        table("hospital_reviews", "train").text,
-    )
+    bundle = table_one_bundle()
     vocabulary = {word: number for number, word in enumerate(bundle.vocabulary)}
     session, textbook = onnx_session(fastest_onnx(bundle)), Textbook(bundle.weights)
     contenders = {
@@ -106,13 +102,7 @@ def main() -> None:
         "bert-base-chinese": (bert(), BERT_TEXTS),
     }
     print(cpu_name())
-    inputs = {
-        "short posts": posts[posts.str.len() <= 40],
-        "long reviews": reviews[reviews.str.len() > 100],
-        "a mix": posts,
-    }
-    for kind, pool in inputs.items():
-        texts = pool.sample(TEXTS, replace=len(pool) < TEXTS, random_state=0).tolist()
+    for kind, texts in text_samples(TEXTS).items():
         seconds = alternated(
             {name: partial(work, texts[:count]) for name, (work, count) in contenders.items()}, rounds=3
         )
