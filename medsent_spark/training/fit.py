@@ -134,9 +134,10 @@ def _distillation_loss(
     """Summed over texts and outputs. A text with no label for an output adds nothing there."""
     losses = []
     for name, given, target in _by_output(logits, wanted):
-        softened = functional.normalize(target ** (1 / temperature), p=1)
-        loss = functional.cross_entropy(given / temperature, softened, reduction="sum") * temperature
-        losses.append(loss * label_weight if name == LABEL else loss)
+        # A head's classes are mostly rare, and softening distorts a rare class past what calibration can mend.
+        softening, weight = (temperature, label_weight) if name == LABEL else (1.0, 1.0)
+        softened = functional.normalize(target ** (1 / softening), p=1)
+        losses.append(functional.cross_entropy(given / softening, softened, reduction="sum") * softening * weight)
     return torch.stack(losses).sum()
 
 

@@ -36,7 +36,7 @@ class Recipe:
     freeze_vectors: bool = False
     l2: float = 0.0  # a penalty in the loss, as in the paper
     weight_decay: float = 0.01  # decoupled, as in AdamW
-    temperature: float = 1.0  # above 1, softens a teacher's probabilities
+    temperature: float = 1.0  # above 1, softens a teacher's probabilities for `label`
     label_weight: float = 1.0  # of the sentiment's loss, against that of each other head
     averaging: float = 0.5  # epochs over which the weights are averaged; 0 for none
     seed: int = 0
