@@ -45,7 +45,7 @@ class Network(nn.Module):
 
 
 class Dropout(nn.Dropout):
-    """Dropout that spends one random byte a value. On a CPU, torch's own draws take a third of a training step."""
+    """Dropout that spends one random byte a value. On a CPU, torch's own draws are slow and use one thread."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not (self.training and self.p):

@@ -109,6 +109,17 @@ class Examples:
             heads={name: wanted[rows] for name, wanted in self.heads.items()},
         )
 
+    def followed_by(self, other: Self) -> Self:
+        """Both sets of examples, which have the same classes and heads."""
+        return replace(
+            self,
+            texts=self.texts + other.texts,
+            probabilities=np.vstack([self.probabilities, other.probabilities]),
+            weights=np.concatenate([self.weights, other.weights]),
+            sites=np.concatenate([self.sites, other.sites]),
+            heads={name: np.vstack([wanted, other.heads[name]]) for name, wanted in self.heads.items()},
+        )
+
     def in_classes(self, classes: list[str], polarity: list[float] | None) -> Self:
         """The same examples under a model's classes, matched by name or else by polarity (1 for positive)."""
         if not classes:

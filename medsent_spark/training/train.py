@@ -24,7 +24,7 @@ from medsent_spark.training.examples import UNLABELLED, Examples
 from medsent_spark.training.job import Job
 from medsent_spark.training.plan import Plan
 from medsent_spark.training.recipe import Progress
-from medsent_spark.training.rehearsal import with_own_answers
+from medsent_spark.training.rehearsal import with_rehearsal
 
 _LEARNERS = {
     **dict.fromkeys(NETWORKS, "networks:learn"),
@@ -67,12 +67,13 @@ def train(
 
     calibration = held_out(calibration, _MOST_FOR_CALIBRATION)
     dev = held_out(dev, _MOST_FOR_DEV) if plan.architecture in (*NETWORKS, "bert") else usable.take(slice(0))
-    if start and plan.rehearse:
-        usable = with_own_answers(usable, Model(start, plan.device))
+    learned_from = (
+        with_rehearsal(usable, Model(start, plan.device), plan.recipe.seed) if start and plan.rehearse else usable
+    )
     with tempfile.TemporaryDirectory() as folder:
         texts = SegmentedFile(Path(folder, "corpus"), chain(usable.texts, _segment_stream(corpus, tokenizer)))
         learn = pkgutil.resolve_name(f"{__package__}.{_LEARNERS[plan.architecture]}")
-        learned = learn(Job(plan, _oversampled(usable, plan.oversample), dev, texts, progress))
+        learned = learn(Job(plan, _oversampled(learned_from, plan.oversample), dev, texts, progress))
     notes = {"examples": len(usable), "dev_examples": len(dev), **learned.notes}
     bundle = Bundle(
         plan.architecture,
