@@ -9,7 +9,7 @@ Language = Literal["zh", "en", "it"]
 Segmenter = Literal["rjieba", "jieba", "none"]
 
 # Raise this when cleaning, folding or segmenting gives other tokens: stored tokens are then redone.
-_RULES_REVISION = 1
+_RULES_REVISION = 2
 
 
 @dataclass(frozen=True)
