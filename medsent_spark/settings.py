@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from medsent_spark.errors import MedsentError
+from medsent_spark.readers.database import Query
 from medsent_spark.readers.options import ReadOptions
 from medsent_spark.text.settings import Language, TextSettings
 
@@ -58,12 +59,44 @@ class FileRule(Section):
     day_first: bool | None = None
     crawl_date: datetime | date | None = None
 
+    def applies_to(self, path: str) -> bool:
+        return fnmatch(path, self.match) or fnmatch(path, f"*/{self.match}")
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The reading options that it sets, as JSON would hold them."""
+        chosen = self.model_dump(mode="json", exclude={"match"}, exclude_none=True)
+        return {name: found for name, found in chosen.items() if found != {}}
+
+
+class DatabaseInput(Section):
+    url: SecretStr | None = Field(default=None, exclude=True)
+    table: str | None = None
+    query: str | None = None
+    rising: str | None = None  # a column whose value is higher in each new or changed row
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.table and self.query:
+            raise ValueError("give a table or a query, not both")
+        return self
+
 
 class Ingest(Section):
     max_reject_share: float = Field(default=0.05, ge=0, le=1)
     author_key_file: Path | None = None
     files: list[FileRule] = []  # every rule that matches applies, in order
     every_file: FileRule = FileRule()  # and last this one, which the command line sets
+    databases: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], DatabaseInput] = {}
+
+    @property
+    def queries(self) -> dict[str, Query]:
+        """The databases that have all that it takes to read them."""
+        return {
+            name: Query(name, each.url.get_secret_value(), each.table, each.query, each.rising)
+            for name, each in self.databases.items()
+            if each.url and (each.table or each.query)
+        }
 
 
 class Relevance(Section):
@@ -131,11 +164,10 @@ class Settings(BaseSettings):
     train: dict[str, Any] = {}  # the fields of a training plan
 
     def read_options(self, path: str) -> ReadOptions:
-        chosen: dict[str, Any] = {}
-        for rule in (*self.ingest.files, self.ingest.every_file):
-            if fnmatch(path, rule.match) or fnmatch(path, f"*/{rule.match}"):
-                chosen = merged(chosen, rule.model_dump(exclude={"match"}, exclude_none=True))
-        return ReadOptions(time_zone=self.time_zone, **chosen)
+        return ReadOptions.of(merged(self.ruled_choices(path), self.ingest.every_file.choices), self.time_zone)
+
+    def ruled_choices(self, path: str) -> dict[str, Any]:
+        return merged(*(rule.choices for rule in self.ingest.files if rule.applies_to(path)))
 
 
 def load_settings(file: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:

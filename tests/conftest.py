@@ -41,7 +41,7 @@ def table(lake, name, without=()):
     return rows.drop_columns([column for column in without if column in rows.column_names]).to_pandas()
 
 
-PROVENANCE = ("source_file", "source_line", "batch", "first_batch")
+PROVENANCE = ("source_file", "source_line", "batch", "first_batch", "series", "version")
 RESULTS = ("posts", "scores", "post_topics", "topics", "topic_opinion", "daily_sentiment", "aspect_sentiment")
 
 
@@ -50,6 +50,18 @@ def assert_same_tables(one, other, names=RESULTS, without=PROVENANCE):
 
     for name in names:
         assert_frame_equal(table(one, name, without), table(other, name, without), obj=name, atol=1e-9)
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Writes a file, and gives what ingest's readers make of it."""
+    from tests.reading import Reading
+
+    def written(content, name="posts.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return Reading(tmp_path / name, **options)
+
+    return written
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def test_every_record_is_accounted_for_night_after_night(tmp_path):
     )
     (tmp_path / "in" / "photo.jpg").write_bytes(b"\xff\xd8")
     write_csv(tmp_path / "in" / "users.csv", ["用户id", "昵称"], [["1", "甲"]])
-    assert ingest(tmp_path, "--set", "ingest.max_reject_share=0.5") == [4, 2, 0, 1, 1]
+    assert ingest(tmp_path) == [4, 2, 0, 1, 1]
     assert ingest(tmp_path) == [0] * 5
 
     dump(
@@ -82,7 +82,7 @@ def test_the_gate_holds_until_the_cause_is_fixed(tmp_path):
 def test_a_bad_tail_fails_on_every_retry_however_good_the_rest_of_its_file(tmp_path):
     file = write_csv(tmp_path / "in" / "a.csv", ["text", "date"], [[f"第{n}条", "2024-03-04"] for n in range(99)])
     ingest(tmp_path)
-    write_csv(file, None, [["", "2024-03-04"]], mode="a")
+    write_csv(file, None, [["好", "但是贵", "2024-03-04"]], mode="a")
     for _ in range(2):
         with pytest.raises(SystemExit, match="1 of 1 records"):
             ingest(tmp_path)

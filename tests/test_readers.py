@@ -16,37 +16,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medsent_spark.readers.dates import parse_date
-from medsent_spark.readers.identity import id_from_bid
-from medsent_spark.readers.ledger import Task, read_task
-from medsent_spark.readers.options import ReadOptions
-from medsent_spark.readers.posts import Post
-from medsent_spark.readers.records import Reject
-from medsent_spark.readers.sources import find_sources, without_secrets
+from medsent_spark.readers.ids import id_from_bid
+from medsent_spark.readers.sources import without_secrets
 from tests.conftest import medsent
 from tests.invented import SEARCH_COLUMNS, search_row, write_csv
+from tests.reading import Reading
 
 BEIJING = ZoneInfo("Asia/Shanghai")
 ID, BID = "4470350273848392", "Itw8bg98Q"
-
-
-class Reading:
-    def __init__(self, path, before=None, known=(), **options):
-        (source,) = find_sources([str(path)])
-        *items, self.entry = read_task(
-            Task(source, ReadOptions(**options), before and before.entry), b"key", dict(known)
-        )
-        self.posts = [item for item in items if isinstance(item, Post)]
-        self.texts = [post.text for post in self.posts]
-        self.rejects = [(item.line, item.reason) for item in items if isinstance(item, Reject)]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def written(content, name="posts.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return Reading(tmp_path / name, **options)
-
-    return written
 
 
 def _delimited(rows, delimiter=",", ending="\r\n"):
@@ -82,7 +59,7 @@ AWKWARD = st.text("医生好abc12 ,;\t\n\"'\\{}[]😷", max_size=30).map(lambda 
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@given(st.lists(st.tuples(AWKWARD, st.datetimes(datetime(2009, 1, 1), datetime(2030, 1, 1))), min_size=1, max_size=8))
+@given(st.lists(st.tuples(AWKWARD, st.datetimes(datetime(2009, 1, 1), datetime(2025, 1, 1))), min_size=1, max_size=8))
 def test_records_come_back_exactly(name, records):
     rows = [
         {"id": f"45000000000{n:04}1", "text": text, "created_at": f"{at:%Y-%m-%d %H:%M:%S}"}
@@ -176,7 +153,7 @@ def test_one_post_is_the_same_from_every_crawler(read, crawler):
     reading = read(*reversed(CRAWLERS[crawler]))
     (post,) = reading.posts
     assert (post.post_id, post.text, post.created_at) == (ID, "医生很好", datetime(2020, 2, 10, 8, 30, tzinfo=BEIJING))
-    assert reading.entry.layout == crawler.split()[0]
+    assert reading.state.layout == crawler.split()[0]
 
 
 @pytest.mark.parametrize(
@@ -256,10 +233,10 @@ def test_dates_are_not_guessed(spelt, problem):
 
 def test_a_post_whose_date_cannot_be_read_is_kept_and_counted(read):
     reading = read("text,date\n好,记不清了\n差,2020-01-02\n")
-    assert (reading.texts, reading.entry.undated) == (
+    assert (reading.texts, reading.result.undated) == (
         ["好", "差"],
         1,
-    ) and "1 dates cannot be read" in reading.entry.note
+    ) and "1 dates cannot be read" in reading.result.note
 
 
 def test_where_a_crawl_date_comes_from(read):
@@ -268,8 +245,8 @@ def test_where_a_crawl_date_comes_from(read):
 
     assert day("text,date\n好,昨天\n") == "None"
     assert day("text,date\n好,昨天\n", "dump_2021-05-02.csv") == "2021-05-01"
-    assert day("text,date\n好,昨天\n", crawl_date=datetime(2022, 5, 2)) == "2022-05-01"
-    assert day("text,date,crawl_time\n好,昨天,2023-05-02\n", crawl_date=datetime(2022, 5, 2)) == "2023-05-01"
+    assert day("text,date\n好,昨天\n", crawl_date="2022-05-02") == "2022-05-01"
+    assert day("text,date,crawl_time\n好,昨天,2023-05-02\n", crawl_date="2022-05-02") == "2023-05-01"
     assert day("text\n好\n", "2020-01-20.csv") == "2020-01-20"
     assert day("text,stars\n好,5\n", "reviews-2020-01-20.csv") == "None"
     assert day("text,date\n好,01/02/2024\n差,25/02/2024\n") == "2024-02-01"
@@ -296,7 +273,7 @@ def test_every_sheet_with_posts_is_read_and_merged_cells_fill_down(tmp_path):
     book.save(tmp_path / "a.xlsx")
     reading = Reading(tmp_path / "a.xlsx")
     assert [post.hospital for post in reading.posts] == ["一院", "一院", "二院", "二院"]
-    assert "Sheet" in reading.entry.note
+    assert "Sheet" in reading.result.note
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
@@ -309,14 +286,14 @@ def test_a_file_read_as_it_grows_gives_the_posts_of_the_whole(name, data):
         for end in [*sorted(data.draw(st.sets(st.integers(15, len(content) - 1), max_size=4))), len(content)]:
             path.write_bytes(content[:end])
             reading = Reading(path, reading)
-            posts = [post for post in posts if not 0 < reading.entry.withdraw_from <= post.source_line] + reading.posts
-            assert reading.entry.rejected == reading.entry.excused
+            posts = [post for post in posts if post.post_id not in reading.withdrawn] + reading.posts
+            assert reading.result.reasons.keys() <= {"unfinished"}
     assert list(dict.fromkeys(posts)) == whole.posts
 
 
 def test_the_ledger_knows_a_copy_a_touched_file_and_a_rewritten_one(read):
     first = read("text\n甲\n乙\n")
-    assert read("text\n甲\n乙\n", "renamed.csv", known={first.entry.digest: "posts.csv"}).entry.status == "copy"
+    assert read("text\n甲\n乙\n", "renamed.csv", known=[first.state]).state.status == "copy"
     assert read("text\n甲\n乙\n", before=first).texts == []
     assert read("text\n丙\n乙\n丁\n", before=first).texts == ["丙", "乙", "丁"]
 
@@ -329,7 +306,7 @@ def test_limits(read):
         assert read('{"text":"甲"}\n{"text":"深","x":' + "[" * depth + "]" * depth + "}\n", "a.jsonl").rejects == [
             (2, "too_deep")
         ]
-    assert read(gzip.compress(b"text\n" + b"a" * 50_000_000), "a.csv.gz").entry.status == "unreadable"
+    assert read(gzip.compress(b"text\n" + b"a" * 50_000_000), "a.csv.gz").state.status == "unreadable"
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.csv.gz"])

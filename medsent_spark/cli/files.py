@@ -15,9 +15,9 @@ File = Annotated[str, Argument(help="A path or URI.", show_default=False)]
 def inspect(call: Call, file: File, rows: Annotated[int, Option(min=0, help="How many posts to show.")] = 5) -> None:
     """Show what ingest would make of a file."""
     from medsent_spark.author_key import author_key
-    from medsent_spark.readers.inspection import inspection
+    from medsent_spark.stages.ingest.inspection import inspection
 
-    found = inspection(file, call.settings.read_options, author_key(call.settings), rows)
+    found = inspection(file, call.settings, author_key(call.settings), rows)
 
     def for_people(_: object) -> None:
         printing.show_fields({name: value for name, value in found.items() if name != "posts" and value != []})

@@ -20,7 +20,7 @@ _DAY = ["%Y-%m-%d"]
 @takes(lake_options, model_options, reading_options)
 def run(call: Call, inputs: Inputs, accept_rejects: AcceptRejects = False) -> None:
     """The whole night: ingest, score, topics, measure, publish, report."""
-    from medsent_spark.stages.ingest import ingest
+    from medsent_spark.stages.ingest.stage import ingest
 
     sources = _sources(call, inputs)
     with call.running(makes_lake=True) as night:
@@ -41,7 +41,7 @@ def backfill(
 ) -> None:
     """Take in an archive's posts of some days, committing as it goes. Run it again to resume."""
     from medsent_spark.readers.sources import in_chunks
-    from medsent_spark.stages.ingest import ingest
+    from medsent_spark.stages.ingest.stage import ingest
     from medsent_spark.stages.score import score
 
     if last < first:
@@ -66,7 +66,7 @@ def bring_up_to_date(run: "Run") -> None:
 @takes(lake_options, reading_options)
 def ingest(call: Call, inputs: Inputs, accept_rejects: AcceptRejects = False) -> None:
     """Read what is new in the files into `posts`."""
-    from medsent_spark.stages.ingest import ingest
+    from medsent_spark.stages.ingest.stage import ingest
 
     sources = _sources(call, inputs)
     with call.running(makes_lake=True) as run:
@@ -151,7 +151,8 @@ def _sources(call: Call, inputs: list[str]) -> "list[Source]":
     """Without the lake's own files, should it lie inside the input."""
     from medsent_spark.readers.sources import find_sources
 
-    return [source for source in find_sources(inputs) if not source.path.startswith(call.lake.path(""))]
+    sources = find_sources(inputs, call.settings.ingest.queries)
+    return [source for source in sources if not source.path.startswith(call.lake.path(""))]
 
 
 def _show_topics(call: Call) -> None:

@@ -7,10 +7,10 @@ import typer
 from typer import Argument, Option
 
 from medsent_spark.cli import output as printing
+from medsent_spark.cli.erasure import erase
 from medsent_spark.cli.night import bring_up_to_date
 from medsent_spark.cli.options import Call, Inputs, lake_options, model_options, takes
 from medsent_spark.cli.plans import label_options, read_examples
-from medsent_spark.errors import MedsentError
 
 models = typer.Typer(help="List, promote, rescore and roll back a lake's models.", no_args_is_help=True)
 review = typer.Typer(help="Send posts to a person in a spreadsheet, and take their labels back.", no_args_is_help=True)
@@ -47,26 +47,6 @@ def export(
 
     with call.running() as run:
         run.stage(export, output, posts)
-
-
-@takes(lake_options)
-def erase(
-    call: Call,
-    post: Annotated[list[str] | None, Option(help="A post's id.")] = None,
-    author: Annotated[list[str] | None, Option(help="A user id or nickname.")] = None,
-) -> None:
-    """Remove posts from the lake, its history, the warehouse and the report, for good."""
-    from medsent_spark.stages.erase import erase
-    from medsent_spark.stages.maintain import vacuum
-
-    if not post and not author:
-        raise MedsentError("Name what to erase with --post ID or --author NAME.")
-    with call.running() as run:
-        run.stage(erase, post or [], author or [])
-        try:
-            bring_up_to_date(run)
-        finally:  # a warehouse that is down is no reason to leave the text in the lake's history
-            run.stage(vacuum, 0)
 
 
 @takes(lake_options)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from medsent_spark.lake.runs import Run
     from medsent_spark.settings import Settings
 
-Inputs = Annotated[list[str], Argument(help="Files, folders, globs or URIs.", show_default=False)]
+Inputs = Annotated[list[str], Argument(help="Files, folders, globs, URIs or db:NAME.", show_default=False)]
 Overrides = dict[str, Any]
 _READING = "Reading files"
 

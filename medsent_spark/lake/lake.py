@@ -23,7 +23,7 @@ from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from medsent_spark.errors import MedsentError
 from medsent_spark.lake.session import spark_session
-from medsent_spark.lake.tables import FORMAT, POSTS, Table
+from medsent_spark.lake.tables import FORMAT, POSTS, Table, schema_of
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -109,9 +109,13 @@ class Lake:
     # Small tables, on the driver.
 
     def rows(self, table: Table) -> pa.Table:
-        """In order of key."""
+        """The table's rows, sorted by key. Until an older lake is migrated, the columns that it lacks are null."""
         found = self.delta(table)
-        rows = found.to_pyarrow_table(engine="datafusion").cast(table.schema) if found else table.schema.empty_table()
+        stored = found.to_pyarrow_table(engine="datafusion") if found else table.schema.empty_table()
+        columns = [
+            stored[name] if name in stored.schema.names else pa.nulls(len(stored)) for name in table.schema.names
+        ]
+        rows = pa.table(columns, table.schema.names).cast(table.schema)
         return rows.sort_by([(name, "ascending") for name in table.key])
 
     def records(self, table: Table) -> list[dict[str, Any]]:
@@ -134,7 +138,11 @@ class Lake:
         else:
             content = pa.Table.from_pylist(list(rows), table.schema)
         write_deltalake(
-            self.create(table), content, mode="append" if append else "overwrite", commit_properties=commit_with(state)
+            self.create(table),
+            content,
+            mode="append" if append else "overwrite",
+            schema_mode=None if append else "overwrite",  # which drops the columns of an earlier format
+            commit_properties=commit_with(state),
         )
 
     # Large tables, through Spark.
@@ -146,6 +154,14 @@ class Lake:
     def append(self, table: Table, rows: "DataFrame", state: State) -> None:
         with self._committing(table, state):
             rows.select(table.schema.names).write.format("delta").mode("append").save(self.path(table.name))
+
+    def overwrite(self, table: Table, rows: "DataFrame", state: State) -> None:
+        with self._committing(table, state):
+            rows.select(table.schema.names).write.format("delta").mode("overwrite").save(self.path(table.name))
+
+    def small_table(self, rows: Sequence[tuple], columns: str) -> "DataFrame":
+        """Some rows of the driver's, to join with. From a list, Spark would start a Python worker to read them."""
+        return self.spark.createDataFrame(pa.table(list(zip(*rows, strict=True)), schema=schema_of(columns)))
 
     def upsert(self, table: Table, rows: "DataFrame", state: State, among: str = "true") -> None:
         """`rows` has each key once. `among` is a condition on `stored` that spares Delta the other files."""

@@ -9,6 +9,13 @@ from medsent_spark.lake.lake import Lake
 from medsent_spark.lake.tables import POSTS
 from medsent_spark.settings import Settings
 
+WAS_FORMAT_1 = "medsent.was_format_1"
+
+
+def was_format_1(lake: Lake) -> bool:
+    """Whether the lake may hold posts and erasures under the ids that format 1 gave."""
+    return WAS_FORMAT_1 in lake.create(POSTS).metadata().configuration
+
 
 def open_posts(lake: Lake, settings: Settings) -> bytes:
     """Make the posts table or check that these settings fit it, and give the author key.

@@ -40,7 +40,7 @@ def running(
     run, started, error = Run(lake, settings, announce), datetime.now(UTC), None
     with locked(lake):
         try:
-            migrate(lake)
+            migrate(lake, settings)
             yield run
         except BaseException as failure:
             # Only our own first line is kept: any other may quote a post.
@@ -49,6 +49,16 @@ def running(
         finally:
             if lake.delta(POSTS):
                 lake.put(RUNS, [_row(command, run, started, error)], append=True)
+
+
+def places_written(lake: Lake) -> dict[str, set[str]]:
+    """The warehouses, reports and output files that the lake's runs have written, by that kind."""
+    places: dict[str, set[str]] = {"warehouse": set(), "report": set(), "output": set()}
+    for summary in lake.rows(RUNS)["summary"].to_pylist():
+        for result in json.loads(summary).values():
+            for kind in places.keys() & result.keys():
+                places[kind].add(result[kind])
+    return places
 
 
 def _row(command: str, run: Run, started: datetime, error: str | None) -> dict[str, Any]:

@@ -17,6 +17,7 @@ _TYPES = {
     "bytes": pa.binary(),
     "texts": pa.list_(pa.string()),
     "ints": pa.list_(pa.int32()),
+    "longs": pa.list_(pa.int64()),
     "reals": pa.list_(pa.float64()),
     "labels": pa.map_(pa.string(), pa.string()),
     "aspects": pa.list_(pa.struct([("aspect", pa.string()), ("score", pa.float64())])),
@@ -56,7 +57,8 @@ POSTS = _table(
     "collection post_id",
     f"""source text created_at:time day:date date_precision:int is_cut_short:flag is_bare_repost:flag excluded
     author_hash nickname_hash stars:real hospital department doctor region keyword tokens tokenizer_version
-    source_file source_line:long {_OF_A_POST}""",
+    source_file source_line:long {_OF_A_POST} likes:long reposts:long comments:long hashtags:texts
+    former_nickname_hashes:texts record_number aliases:texts series version:long superseded:longs""",
 )
 SCORES = _table(
     "scores",
@@ -77,8 +79,9 @@ FILES = _table(
     "files",
     "collection path batch:long",
     """status read:long new:long updated:long duplicate:long rejected:long undated:long note layout encoding
-    size:long modified digest options window header:texts first_line:long resume_line:long provisional:flag
-    has_rejects:flag needs_crawl_date:flag revision:int withdraw_from:long is_new_content:flag""",
+    size:long modified digest options window header:texts first_line:long resume_line:long revision:int
+    hints_used:texts hints_lacked:texts has_doubtful_ids:flag counts_repeats:flag watermark unfinished_post series
+    landmarks:longs first_lines:longs author_hash nickname_hash""",
 )
 RUNS = _table("runs", "run_id", "command started_at:time seconds:real succeeded:flag error version summary settings")
 ERASED = _table("erased", "digest", "erased_at:time")

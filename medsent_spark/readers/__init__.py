@@ -1,1 +1,1 @@
-"""A file to records, and records to posts."""
+"""Files and databases to records that know their columns. This package knows formats and layouts only."""

@@ -1,4 +1,4 @@
-"""Parquet files and Delta tables."""
+"""Parquet files, ORC files and Delta tables."""
 
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -16,6 +16,19 @@ def read_parquet(file: IO[bytes]) -> Iterator[Record]:
         yield from _records(pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(_BATCH_ROWS))
     except (pa.ArrowException, OSError) as error:
         raise Unreadable("damaged_file", f"It is not Parquet, or is damaged or half written ({error}).") from error
+
+
+def read_orc(file: IO[bytes]) -> Iterator[Record]:
+    from pyarrow import orc
+
+    try:
+        content = orc.ORCFile(file)
+        stripes = (content.read_stripe(number) for number in range(content.nstripes))
+        yield from _records(
+            stripe.slice(start, _BATCH_ROWS) for stripe in stripes for start in range(0, len(stripe), _BATCH_ROWS)
+        )
+    except (pa.ArrowException, OSError) as error:
+        raise Unreadable("damaged_file", f"It is not ORC, or is damaged or half written ({error}).") from error
 
 
 def read_delta(uri: str) -> Iterator[Record]:

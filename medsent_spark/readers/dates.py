@@ -12,9 +12,11 @@ from dateutil.relativedelta import relativedelta
 # When two records of one post disagree, the more exact date wins.
 ROUGH, TO_THE_DAY, TO_THE_MINUTE, TO_THE_SECOND = range(1, 5)
 NEEDS_CRAWL_DATE, AMBIGUOUS, UNREADABLE = "needs_crawl_date", "ambiguous_date", "unreadable_date"
+# A date further ahead than this is no date. A crawler in another time zone can be hours ahead.
+CLOCK_TOLERANCE = timedelta(days=1)
 
 
-class Moment(NamedTuple):
+class Timestamp(NamedTuple):
     at: datetime | None
     precision: int = 0
     stable: str = ""  # what every crawl of the post would agree on; empty for a relative date
@@ -23,6 +25,7 @@ class Moment(NamedTuple):
 
 _TIME = r"(?:[ t_]*(上午|下午|晚上|中午|凌晨)? ?(\d\d?)[:时時点.](\d\d?)分?(?::?(\d\d?)秒?(?:[.,]\d+)?)? ?([ap]m)?)?"
 _ZONE = r"(?: ?(?:utc|gmt)?(z|[+-]\d\d?(?::?\d\d)?)| (utc|gmt))?"
+_ISO = re.compile(r"(?a)\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d(?::[0-5]\d)?(?:[+-]\d\d:\d\d)?)?")
 _YEAR_FIRST = re.compile(rf"(\d{{4}}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?!\d) ?[日号號]?{_TIME}{_ZONE}")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|\d\d)(?!\d),?{_TIME}{_ZONE}")
 _NO_YEAR = re.compile(rf"(\d\d?)[-/月](\d\d?)(?!\d)[日号號]?{_TIME}")
@@ -53,22 +56,26 @@ _PLAUSIBLE_YEARS = range(1990, 2100)  # which also tells a date from a count or 
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def parse_date(value: object, zone: tzinfo, crawled: datetime | None = None, day_first: bool | None = None) -> Moment:
+def parse_date(
+    value: object, zone: tzinfo, crawled: datetime | None = None, day_first: bool | None = None
+) -> Timestamp:
     """A date with no zone of its own is in `zone`. Relative and year-less dates count from `crawled`."""
     try:
         if isinstance(value, datetime):
             return _exact(value, zone)
+        if isinstance(value, str) and _ISO.fullmatch(value):  # most dates, in a third of the time
+            return _exact(datetime.fromisoformat(value), zone)
         if isinstance(value, date):
             return _exact(datetime(value.year, value.month, value.day), zone)
         text = _REMARK.sub("", " ".join(unicodedata.normalize("NFKC", str(value)).lower().split())).strip()
-        if moment := _absolute(text, zone, day_first):
-            return moment
+        if timestamp := _absolute(text, zone, day_first):
+            return timestamp
         # Any crawl date tells whether the text is a date at all. A leap year admits 29 February.
-        if moment := _relative(text, (crawled or datetime(2000, 12, 31, tzinfo=zone)).astimezone(zone)):
-            return moment if crawled else Moment(None, stable=moment.stable, problem=NEEDS_CRAWL_DATE)
+        if timestamp := _relative(text, (crawled or datetime(2000, 12, 31, tzinfo=zone)).astimezone(zone)):
+            return timestamp if crawled else Timestamp(None, stable=timestamp.stable, problem=NEEDS_CRAWL_DATE)
     except (ValueError, OverflowError, OSError):
         pass
-    return Moment(None, problem=UNREADABLE)
+    return Timestamp(None, problem=UNREADABLE)
 
 
 def date_in_path(path: str, zone: tzinfo) -> datetime | None:
@@ -80,14 +87,14 @@ def date_in_path(path: str, zone: tzinfo) -> datetime | None:
     return parse_date("-".join(spelt[-1]), zone).at if spelt else None
 
 
-def _absolute(text: str, zone: tzinfo, day_first: bool | None) -> Moment | None:
+def _absolute(text: str, zone: tzinfo, day_first: bool | None) -> Timestamp | None:
     if match := _YEAR_FIRST.fullmatch(text):
         year, month, day = map(int, match.groups()[:3])
     elif match := _YEAR_LAST.fullmatch(text):
         first, second, year = map(int, match.groups()[:3])
         # With a two-digit year, 20/3/4 may also be year first.
         if day_first is None and (year < 100 or (first != second and max(first, second) <= 12)):
-            return Moment(None, stable=text, problem=AMBIGUOUS)
+            return Timestamp(None, stable=text, problem=AMBIGUOUS)
         day, month = (first, second) if (first > 12 if day_first is None else day_first) else (second, first)
         year += 2000 if year < 100 else 0
     elif compact := _COMPACT.fullmatch(text):
@@ -102,45 +109,46 @@ def _absolute(text: str, zone: tzinfo, day_first: bool | None) -> Moment | None:
     return _exact(datetime(year, month, day, tzinfo=UTC if named else _offset(offset)) + _time_of_day(*clock), zone)
 
 
-def _relative(text: str, crawled: datetime) -> Moment | None:
+def _relative(text: str, crawled: datetime) -> Timestamp | None:
     midnight = crawled.replace(hour=0, minute=0, second=0, microsecond=0)
     if text in ("刚刚", "剛剛", "刚才", "just now"):
-        return Moment(crawled, ROUGH)
+        return Timestamp(crawled, ROUGH)
     if match := _RECENT_DAY.fullmatch(text):
-        return Moment(midnight - timedelta(_DAYS_BACK[match[1]]) + _time_of_day(*match.groups()[1:]), ROUGH)
+        return Timestamp(midnight - timedelta(_DAYS_BACK[match[1]]) + _time_of_day(*match.groups()[1:]), ROUGH)
     if (match := _AGO.fullmatch(text)) and match[2] in _UNITS:
         unit = _UNITS[match[2]]
         if match[1] == "半":
-            return Moment(crawled - (crawled - (crawled - unit)) / 2, ROUGH)
+            return Timestamp(crawled - (crawled - (crawled - unit)) / 2, ROUGH)
         at = crawled - unit * (_NUMBERS.get(match[1]) or int(match[1]))
         # Counted from a bare crawl day, 5分钟前 is still that day.
-        return Moment(crawled if crawled == midnight and crawled - at < timedelta(1) else at, ROUGH)
+        return Timestamp(crawled if crawled == midnight and crawled - at < timedelta(1) else at, ROUGH)
     if match := _NO_YEAR.fullmatch(text):
         month, day, clock = int(match[1]), int(match[2]), _time_of_day(*match.groups()[2:])
         year = crawled.year - ((month, day) > (crawled.month, crawled.day))
-        return Moment(midnight.replace(year, month, day) + clock, ROUGH, f"{month}-{day} {clock}")
+        return Timestamp(midnight.replace(year, month, day) + clock, ROUGH, f"{month}-{day} {clock}")
     return None
 
 
-def _from_number(number: float, zone: tzinfo) -> Moment:
+def _from_number(number: float, zone: tzinfo) -> Timestamp:
     if number < 100_000:  # days, as Excel counts them
         return _exact(_EXCEL_EPOCH + timedelta(seconds=round(number * 86_400)), zone)
     return _exact(datetime.fromtimestamp(number // 1000 if number > 1e11 else number, UTC), zone)
 
 
-def _with_month_name(text: str, zone: tzinfo) -> Moment | None:
+def _with_month_name(text: str, zone: tzinfo) -> Timestamp | None:
     # dateutil fills in what is missing, so a date is complete only if two different defaults agree.
     one, other = (parser.parse(text.upper(), default=datetime(2000 + n, n, n), tzinfos={"CST": zone}) for n in (1, 2))
     return _exact(one, zone) if one == other else None
 
 
-def _exact(at: datetime, zone: tzinfo) -> Moment:
+def _exact(at: datetime, zone: tzinfo) -> Timestamp:
     if at.year not in _PLAUSIBLE_YEARS:
         raise ValueError(at)
-    local = (at.astimezone(zone) if at.tzinfo else at.replace(tzinfo=zone)).replace(microsecond=0)
+    local = at.astimezone(zone) if at.tzinfo else datetime.combine(at, at.time(), zone)
+    local = local.replace(microsecond=0) if local.microsecond else local
     precision = TO_THE_SECOND if local.second else TO_THE_MINUTE if local.hour or local.minute else TO_THE_DAY
     # To the minute, because a spreadsheet drops the seconds when it saves.
-    return Moment(local, precision, local.isoformat()[:16])
+    return Timestamp(local, precision, local.isoformat()[:16])
 
 
 def _time_of_day(

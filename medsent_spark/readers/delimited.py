@@ -13,6 +13,7 @@ from medsent_spark.readers.table import Table
 
 _DELIMITERS = ",\t;|"
 _NO_DELIMITER = "\x1f"
+_HIVE_DELIMITER, _HIVE_NULL = "\x01", "\\N"
 _EXCEL_HINT = re.compile(r'(?i)"?sep=(.)"?\s*')
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_CHARACTERS))
@@ -22,10 +23,22 @@ def read_delimited(lines: Iterator[str], table: Table, resume: Resume | None) ->
     head = list(islice(lines, limits.TITLE_ROWS + 30))
     if head and _EXCEL_HINT.fullmatch(head[0]):
         head[0] = "\n"
-    dialect = _dialect(head, table)
     first = resume.line if resume else 1
+    if head and _HIVE_DELIMITER in head[0]:
+        return table.records(_hive_rows(islice(chain(head, lines), first - 1, None), first), resume and resume.header)
+    dialect = _dialect(head, table)
     rows = _rows(_Lines(islice(chain(head, lines), first - 1, None), first), dialect, table)
     return table.records(rows, resume and resume.header)
+
+
+def _hive_rows(lines: Iterator[str], first: int) -> Iterator[Record | Reject]:
+    """Hive's text format has no quoting, so a line is a row."""
+    for number, line in enumerate(lines, first):
+        if line == TOO_LONG or BAD_BYTE in line:
+            yield Reject.of(number, "too_large" if line == TOO_LONG else "bad_bytes", line)
+        else:
+            cells = [None if cell == _HIVE_NULL else cell for cell in line.rstrip("\r\n").split(_HIVE_DELIMITER)]
+            yield Record(number, (), cells, not line.endswith(("\n", "\r")))
 
 
 def _dialect(head: list[str], table: Table) -> dict[str, object]:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from medsent_spark.errors import MedsentError
+from medsent_spark.readers.cells import cell
 from medsent_spark.readers.layouts import column_key
-from medsent_spark.readers.reader import cell
 from medsent_spark.readers.records import Record
 from medsent_spark.sentiment.codebook import ASPECTS, HEADS, KIND, NONE, SENTIMENTS
 

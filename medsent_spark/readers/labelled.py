@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from medsent_spark.errors import MedsentError
+from medsent_spark.readers.binding import Binding
+from medsent_spark.readers.cells import cell, value
 from medsent_spark.readers.head_labels import coded_row, head_labels
-from medsent_spark.readers.layouts import Binding
 from medsent_spark.readers.options import ReadOptions
-from medsent_spark.readers.reader import Reader, cell, value
+from medsent_spark.readers.reader import Reader
 from medsent_spark.readers.records import NotPosts, Record, Reject, Unreadable
 from medsent_spark.readers.sources import Source, find_sources
 from medsent_spark.sentiment.codebook import KIND, SERIOUS

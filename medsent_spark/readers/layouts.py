@@ -1,94 +1,91 @@
-"""Finds which of a file's columns holds which field, from layouts.toml and the user's mapping."""
+"""The layouts and column names that layouts.toml knows."""
 
 import functools
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from medsent_spark.readers.records import Header, NotPosts, Unreadable
+from medsent_spark.readers.contents import is_number, is_prose, is_spelt_date
+from medsent_spark.readers.options import ReadOptions
+from medsent_spark.readers.records import Header
 from medsent_spark.text.fold import fold
-from medsent_spark.text.redact import redact
 
 _KNOWN = tomllib.loads(Path(__file__).with_name("layouts.toml").read_text("utf-8"))
-WRAPPERS: list[str] = _KNOWN["wrappers"]
-TABLE = "table"
+_HINTS = {name: re.compile(pattern) for name, pattern in _KNOWN["hints"].items()}
+_DIGIT = re.compile(r"\d")
+WEIBO = "weibo"
+
+Sample = Sequence[Sequence[Any]]  # the first rows under a header
 
 
 @dataclass(frozen=True)
 class Layout:
-    name: str = TABLE
+    name: str
+    platform: str = WEIBO
     marks: list[str] = field(default_factory=list)
+    shapes: dict[str, str] = field(default_factory=dict)
     fields: dict[str, list[str]] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     later_columns: dict[str, list[str]] = field(default_factory=dict)
     keyword_is_folder: bool = False
     date_may_shift: bool = False
-
-
-@dataclass(frozen=True)
-class Binding:
-    """A layout applied to one header."""
-
-    layout: Layout
-    header: Header
-    columns: dict[str, list[int]]  # for each field that the file has, where to look, likeliest first
+    is_one_users: bool = False  # a file is one user's timeline, and only its path may say whose
 
     @functools.cached_property
-    def is_weibo(self) -> bool:
-        return self.layout.name != TABLE or "微博" in "".join(self.header)
-
-    @functools.cached_property
-    def is_review(self) -> bool:
-        return not self.columns.keys().isdisjoint(("stars", "hospital", "department", "doctor"))
-
-    def named(self) -> dict[str, str]:
-        return {name: self.header[places[0]] for name, places in self.columns.items() if places[0] < len(self.header)}
+    def spellings(self) -> dict[str, list[str]]:
+        """For each field, the keys of the columns that may hold it, likeliest first."""
+        usual = _KNOWN["usual"] | self.fields
+        return {name: list(dict.fromkeys(map(column_key, columns))) for name, columns in usual.items()}
 
 
-_LAYOUTS = [*(Layout(**layout) for layout in _KNOWN["layouts"]), Layout()]
+TABLE = Layout("table", platform="")  # any file that no known crawler wrote
+_LAYOUTS = [Layout(**layout) for layout in _KNOWN["layouts"]]
+OTHER_PLATFORMS = sorted({layout.platform for layout in _LAYOUTS} - {WEIBO})
 
 
-def bind(header: Header, mapping: Mapping[str, str | int]) -> Binding:
-    layout = next(layout for layout in _LAYOUTS if _has_all(header, layout.marks))
-    names = [column_key(name) for name in (*header, *layout.later_columns.get(header[-1] if header else "", ()))]
-    columns = {name: [_position(name, column, header, names)] for name, column in mapping.items()}
-    mapped = {places[0] for places in columns.values()}
-    for name, spellings in (_KNOWN["usual"] | layout.fields).items():
-        places = [names.index(key) for key in dict.fromkeys(map(column_key, spellings)) if key in names]
-        if name not in columns and (free := [place for place in places if place not in mapped]):
-            columns[name] = free
-    if "text" not in columns:
-        if any(_has_all(header, profile["marks"]) for profile in _KNOWN["profiles"]):
-            raise NotPosts("profiles", "It lists users, not posts.")
-        raise unknown_layout(header)
-    if layout.date_may_shift and "created_at" in columns:
-        columns["created_at"] = [place + shift for place in columns["created_at"] for shift in (0, 1)]
-    return Binding(layout, header, columns)
+def layout_of(header: Header, sample: Sample) -> Layout:
+    keys = list(map(column_key, header))
+
+    def has_shape(column: str, shape: str) -> bool:
+        place = keys.index(column_key(column))
+        return any(re.fullmatch(shape, str(row[place]).strip()) for row in sample if place < len(row))
+
+    fitting = (layout for layout in _LAYOUTS if _has_all(keys, layout.marks))
+    return next((layout for layout in fitting if all(has_shape(*each) for each in layout.shapes.items())), TABLE)
 
 
-def header_strength(cells: Sequence[Any], mapping: Mapping[str, str | int]) -> int:
+def has_profile_marks(header: Header) -> bool:
+    return any(_has_all(list(map(column_key, header)), profile["marks"]) for profile in _KNOWN["profiles"])
+
+
+def header_strength(cells: Sequence[Any], options: ReadOptions) -> int:
     """How many of the cells name a field; 0 if none names the text, as a header must."""
-    header = tuple(cell for cell in cells if isinstance(cell, str) and len(cell) < 64)
-    keys = set(map(column_key, header))
-    mapped = {name: column_key(column) for name, column in mapping.items() if isinstance(column, str)}
-    known = len(keys & (_usual_keys() | set(mapped.values())))
-    if isinstance(mapping.get("text"), int):
-        return known if known >= min(2, len(cells)) else 0
-    text_keys = {mapped["text"]} if "text" in mapped else set(map(column_key, _KNOWN["usual"]["text"]))
-    return known if keys & text_keys else 0
-
-
-def unknown_layout(header: Sequence[Any]) -> Unreadable:
-    return Unreadable(
-        "unknown_layout",
-        f"No column is known to hold the text.\nFound: {_listed(header)}\n"
-        "Name it, and any others, with --column text=NAME_OR_POSITION (and --no-header if that row is data), "
-        'or in the settings file:\n  [[ingest.files]]\n  match = "*/this-folder/*"\n'
-        '  columns = { text = "NAME", created_at = 2 }',
-    )
+    names = [cell if isinstance(cell, str) and len(cell) < 64 else "" for cell in cells]
+    if not options.columns and not options.chosen_before and not any(map(_may_be_usual, names)):
+        return 0  # as nearly every row is, at a fraction of the cost
+    keys = set(map(column_key, names))
+    given = {
+        name: column_key(column)
+        for name, column in (options.chosen_before | options.columns).items()
+        if column and isinstance(column, str)
+    }
+    known = sum(key in given.values() or bool(fields_named(key)) for key in keys)
+    fields = {name for key in keys for name in fields_named(key)}
+    if given.get("text") in keys:
+        return known
+    if known < 3 and any(is_prose(cell) or is_spelt_date(cell) for cell in cells):
+        return 0  # a record that happens to hold the words 医生 and 感谢信
+    if isinstance(place := options.columns.get("text"), int) and known >= min(2, len(cells)):
+        text = names[place - 1] if place <= len(names) else ""
+        names_the_text = "text" in fields_named(text) or (suggests(text, "text") and not is_prose(text))
+        return known if names_the_text or fields & {"created_at", "id", "stars", "row_number"} else 0
+    if isinstance(place, int):
+        return 0
+    hints_at_text = known > 1 and any(suggests(name, "text") for name in names) and not any(map(is_number, cells))
+    return known if "text" in fields or hints_at_text else 0
 
 
 @functools.lru_cache(maxsize=4096)
@@ -97,25 +94,25 @@ def column_key(name: str) -> str:
     return re.sub(r"(?<!^)(?<!\.)_|[\s-]", "", fold([name])[0].strip())
 
 
-def _position(name: str, column: str | int, header: Header, names: list[str]) -> int:
-    if isinstance(column, int) and column <= len(header):
-        return column - 1
-    if isinstance(column, str) and column_key(column) in names:
-        return names.index(column_key(column))
-    raise Unreadable(
-        "unknown_layout", f"{name} is mapped to the column {column!r}, which is not there.\nFound: {_listed(header)}"
-    )
+@functools.lru_cache(maxsize=4096)
+def fields_named(name: str) -> tuple[str, ...]:
+    """The fields of which this is a usual name."""
+    return tuple(field for field, keys in TABLE.spellings.items() if column_key(name) in keys)
 
 
-def _has_all(header: Header, marks: list[str]) -> bool:
-    return set(map(column_key, marks)) <= set(map(column_key, header))
+@functools.lru_cache(maxsize=4096)
+def suggests(name: str, hint: str) -> bool:
+    return _HINTS[hint].search(column_key(name)) is not None
 
 
-@functools.cache
-def _usual_keys() -> set[str]:
-    return {column_key(name) for names in _KNOWN["usual"].values() for name in names}
+@functools.lru_cache(maxsize=4096)
+def is_comment_list(name: str) -> bool:
+    return column_key(name) in map(column_key, _KNOWN["comment_lists"])
 
 
-def _listed(header: Sequence[Any]) -> str:
-    # Masked and cut short, because in a file with no header these are someone's words.
-    return ", ".join(f"{place} {redact(str(name)[:200])[:24]!r}" for place, name in enumerate(header[:40], 1))
+def _may_be_usual(name: str) -> bool:
+    return 0 < len(name) < 40 and not _DIGIT.search(name) and bool(fields_named(name))
+
+
+def _has_all(keys: Sequence[str], marks: list[str]) -> bool:
+    return all(column_key(mark) in keys for mark in marks)

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 
 from medsent_spark.readers import limits
+from medsent_spark.readers.options import ReadOptions
 from medsent_spark.text.encoding import SAMPLE_BYTES, encoding_of
 
 BAD_BYTE = "\udcff"  # a lone surrogate, which no correct text holds
@@ -13,8 +14,11 @@ TOO_LONG = "\udcfe\n"  # stands for a line over the limit
 codecs.register_error("medsent", lambda error: (BAD_BYTE, error.end))
 
 
-def decoded(content: io.BufferedReader, encoding: str | None) -> io.TextIOWrapper:
-    return io.TextIOWrapper(content, encoding or encoding_of(content.peek()[:SAMPLE_BYTES]), "medsent", newline="")
+def decoded(content: io.BufferedReader, options: ReadOptions) -> io.TextIOWrapper:
+    encoding, sample = options.encoding, content.peek()[:SAMPLE_BYTES]
+    if not encoding or (options.is_shared and not sample.isascii() and encoding_of(sample).startswith("utf")):
+        encoding = encoding_of(sample)
+    return io.TextIOWrapper(content, encoding, "medsent", newline="")
 
 
 def bounded_lines(text: io.TextIOWrapper) -> Iterator[str]:

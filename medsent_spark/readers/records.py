@@ -9,6 +9,8 @@ from medsent_spark.errors import MedsentError
 Header = tuple[str, ...]
 
 UNFINISHED = "unfinished"  # the last record of a file that is still being written
+NO_TEXT = "no_text"  # such as a picture with no words
+NOT_A_POST = "not_a_post"  # such as a user, listed beside the posts
 
 
 class Record(NamedTuple):
@@ -35,6 +37,7 @@ class Resume(NamedTuple):
 
     line: int
     header: Header
+    watermark: str = ""  # of a database: how far its rising column has been read
 
 
 class Unreadable(MedsentError):

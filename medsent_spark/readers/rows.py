@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from medsent_spark.readers.cells import value
 from medsent_spark.readers.labelled import Item, OptionsFor, items_of
-from medsent_spark.readers.reader import value
 from medsent_spark.readers.records import Record, Reject
 
 _TYPES = {frozenset([int]): pa.int64(), frozenset([float]): pa.float64(), frozenset([bool]): pa.bool_()}

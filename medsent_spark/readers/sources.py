@@ -2,30 +2,40 @@
 
 import gzip
 import io
+import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from glob import has_magic
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from medsent_spark.errors import MedsentError
 from medsent_spark.readers import limits
+from medsent_spark.readers.database import Query
 from medsent_spark.readers.records import Unreadable
 
-DELTA = "delta"
+DELTA, DATABASE, BY_CONTENT = "delta", "database", "by_content"
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), "delimited"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    ".orc": "orc",
 }
+_DATABASE_PREFIX = "db:"
+_DATABASE_URL = re.compile(r"(?i)(?:jdbc:)?(?:mysql|mariadb|postgres(?:ql)?|sqlite)(?:\+\w+)?://")
+_HIVE_PART = re.compile(r"(?:\d{6}_\d+|part-[\w-]+|\d{8}_\d{6}_\d+_[\w-]+)(?:_copy_\d+|\.c\d+)?")
+_PARTITION = re.compile(r"/(\w+)=([^/]*)(?=/)")
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_BEING_WRITTEN = re.compile(r"/(?:_temporary|\.hive-staging[^/]*|\.spark-staging[^/]*)/")
 _MODIFIED_KEYS = ("mtime", "ETag", "LastModified", "updated", "last_modified", "Last-Modified", "created")
 
 
@@ -36,11 +46,17 @@ class Source:
     modified: str  # changes when its content or permissions do
     named: bool = True  # the user named this very file, and not just its folder
     is_delta: bool = False
+    query: Query | None = None  # of a database
+
+    @cached_property
+    def path(self) -> str:
+        """Its name, as text and with no secret in it."""
+        return "/".join(map(_as_text, without_secrets(self.uri).split("/")))
 
     @property
-    def path(self) -> str:
-        """Its name in tables and messages."""
-        return without_secrets(self.uri)
+    def partitions(self) -> dict[str, str]:
+        """The columns that Hive keeps in the names of folders, as in dt=2024-03-01."""
+        return {name: unquote(found) for name, found in _PARTITION.findall(self.path) if found != _NO_PARTITION}
 
     @property
     def is_gzip(self) -> bool:
@@ -53,11 +69,13 @@ class Source:
     @property
     def format(self) -> str | None:
         """None for what is not a dump: pictures, logs, hidden files, a spreadsheet's lock."""
-        if self.is_delta:
-            return DELTA
-        if self.named:
-            return _FORMATS.get(self.suffix, "delimited")
-        return None if PurePosixPath(self.path).name.startswith((".", "~$")) else _FORMATS.get(self.suffix)
+        if self.is_delta or self.query:
+            return DELTA if self.is_delta else DATABASE
+        name = PurePosixPath(self.path).name.removesuffix(".gz")
+        if not self.named and (name.startswith((".", "~$")) or _BEING_WRITTEN.search(self.path)):
+            return None
+        is_table_part = _HIVE_PART.fullmatch(name) or (self.partitions and not self.suffix and name[:1] != "_")
+        return _FORMATS.get(self.suffix, BY_CONTENT if self.named or is_table_part else None)
 
     @contextmanager
     def open_stored(self) -> Iterator[IO[bytes]]:
@@ -102,9 +120,13 @@ class _Capped(io.RawIOBase):
         return len(data)
 
 
-def find_sources(inputs: Iterable[str]) -> list[Source]:
-    """Every file, once, in order of path. A Delta table is one source."""
-    found = {source.path: source for name in inputs for source in _sources_at(name)}
+def find_sources(inputs: Iterable[str], databases: Mapping[str, Query] | None = None) -> list[Source]:
+    """Every file, once, in order of path. A Delta table is one source, and so is db:NAME, one of `databases`."""
+    found = {
+        source.path: source
+        for name in inputs
+        for source in ([_database(name, databases or {})] if name.startswith(_DATABASE_PREFIX) else _sources_at(name))
+    }
     return [found[path] for path in sorted(found)]
 
 
@@ -126,14 +148,46 @@ def without_secrets(uri: str) -> str:
     return uri.partition("?")[0] if uri.startswith(("http://", "https://")) else uri
 
 
+def _as_text(name: str) -> str:
+    """An archive made on Chinese Windows unpacks to names in GBK, which Python hands over as lone surrogates."""
+    return os.fsencode(name).decode("gb18030", "backslashreplace") if re.search("[\udc80-\udcff]", name) else name
+
+
+def _database(name: str, databases: Mapping[str, Query]) -> Source:
+    if (query := databases.get(name.removeprefix(_DATABASE_PREFIX).lower())) is None:
+        raise MedsentError(
+            f"{without_secrets(name)} names no database that this command can read. "
+            "It needs a table or query under [ingest.databases.NAME] in the settings, "
+            "and its URL in MEDSENT_INGEST__DATABASES__NAME__URL."
+        )
+    return Source(_DATABASE_PREFIX + query.name, 0, "", query=query)
+
+
+def _listing(filesystem: Any, root: str, above: frozenset[Path] = frozenset()) -> dict[str, dict[str, Any]]:
+    """The files under a folder. fsspec lists a link to a folder as a file, so such links are followed here."""
+    listed = filesystem.find(root, detail=True)
+    if isinstance(filesystem, LocalFileSystem):
+        above |= {Path(root).resolve()}
+        for link in [path for path, info in listed.items() if info.get("islink") and Path(path).is_dir()]:
+            del listed[link]
+            if not any(folder.is_relative_to(Path(link).resolve()) for folder in above):  # or it would loop
+                listed |= _listing(filesystem, link, above)
+    return listed
+
+
 def _sources_at(name: str) -> Iterator[Source]:
+    if _DATABASE_URL.match(name):
+        raise MedsentError(
+            "A database's URL holds its password, so it is not taken on a command line. "
+            "Describe it under [ingest.databases.NAME] in the settings, and give db:NAME."
+        )
     try:
         filesystem, root = fsspec.url_to_fs(name)
         if filesystem.isfile(root):
             yield _source(filesystem, root, filesystem.info(root), name)
             return
         roots = [root] if filesystem.exists(root) else filesystem.glob(root) if has_magic(root) else []
-        listed = {path: info for root in roots for path, info in filesystem.find(root, detail=True).items()}
+        listed = {path: info for root in roots for path, info in _listing(filesystem, root).items()}
     except (ImportError, ValueError, OSError) as error:
         raise MedsentError(f"{without_secrets(name)} cannot be listed: {str(error).replace(name, '…')}") from error
     if not roots:

@@ -7,8 +7,9 @@ from itertools import chain, islice
 from typing import Any
 
 from medsent_spark.readers import limits
+from medsent_spark.readers.binding import Binding, bind
 from medsent_spark.readers.dates import UNREADABLE, parse_date
-from medsent_spark.readers.layouts import Binding, bind, header_strength
+from medsent_spark.readers.layouts import header_strength
 from medsent_spark.readers.options import ReadOptions
 from medsent_spark.readers.records import UNFINISHED, Header, Record, Reject
 
@@ -18,12 +19,12 @@ _LONG_ID = re.compile(r"\s*\d{13,19}\s*")
 class Table:
     """One CSV file or one sheet."""
 
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
+    def __init__(self, options: ReadOptions, notes: list[str]) -> None:
+        self._options, self._notes = options, notes
         self._binding: Binding | None = None
 
     def header_strength(self, cells: Sequence[Any]) -> int:
-        return 0 if self._options.header is False else header_strength(cells, self._options.columns)
+        return 0 if self._options.header is False else header_strength(cells, self._options)
 
     def is_one_column(self, header: Sequence[str], even_lines: int, lines: int) -> bool:
         if self.header_strength(header):
@@ -35,22 +36,23 @@ class Table:
         filled: Iterator[Record | Reject] = (
             row for row in rows if isinstance(row, Reject) or any(map(_is_filled, row.cells))
         )
+        sample: list[Record | Reject] = []
         if not header:
-            header, filled = self._find_header(filled)
+            header, sample = self._find_header(filled)
+            filled = chain(sample, filled)
         if not header:
             yield from filled
             return
-        self._binding = bind(header, self._options.columns)
+        self._binding = bind(header, self._options, [row.cells for row in sample if isinstance(row, Record)])
         text = self._binding.columns["text"][0]
         for row in filled:
             if isinstance(row, Reject):
                 yield row
-            elif (len(row.cells) != len(header) or str(row.cells[text]).strip() in header) and self._is_header_again(
-                row.cells
-            ):
-                header = _names(row.cells)
-                self._binding = bind(header, self._options.columns)
-                text = self._binding.columns["text"][0]
+            elif self._is_header_again(row.cells, header, text):
+                if _names(row.cells) != header:
+                    header = _names(row.cells)
+                    self._binding = bind(header, self._options)
+                    text = self._binding.columns["text"][0]
             elif len(row.cells) != len(header) and self.is_misshapen(row.cells):
                 yield Reject.of(row.line, UNFINISHED if row.may_grow else "wrong_field_count", row.cells)
             else:
@@ -75,6 +77,7 @@ class Table:
         ids, dates = (
             [place for place in binding.columns.get(name, ()) if place < text] for name in ("id", "created_at")
         )
+        ids = [place for place in ids if place < len(cells)]
         if any(_LONG_ID.fullmatch(cells[place]) for place in ids) or any(_is_date(cells, place) for place in dates):
             return True
         closes_a_text = any(cell.endswith('"') for cell in cells)
@@ -90,7 +93,8 @@ class Table:
             self._binding is not None and "created_at" in self._binding.columns and self._binding.columns["text"][0] > 0
         )
 
-    def _find_header(self, rows: Iterator[Record | Reject]) -> tuple[Header, Iterator[Record | Reject]]:
+    def _find_header(self, rows: Iterator[Record | Reject]) -> tuple[Header, list[Record | Reject]]:
+        """The header, and the rows below it that had to be read to find it."""
         head: list[Record | Reject] = []
         best, strongest = 0, 0
         for row in islice(rows, limits.TITLE_ROWS):
@@ -101,21 +105,28 @@ class Table:
             if strongest > 1 or (strongest and len(head) > best + 2):
                 break
         records = [row for row in head if isinstance(row, Record)]
-        if strongest:
-            return _names(head[best].cells), chain(head[best + 1 :], rows)  # type: ignore[union-attr]
         if not records:
-            return (), chain(head, rows)
-        widths = [len(row.cells) for row in records]
-        width = max(widths, key=widths.count)
-        first = next(row for row in records if len(row.cells) == width)
-        by_position = isinstance(self._options.columns.get("text"), int)
-        if self._options.header is False or (self._options.header is None and by_position):
-            return tuple(f"column_{place}" for place in range(1, width + 1)), chain(head, rows)
-        return _names(first.cells), chain(head[head.index(first) + 1 :], rows)
+            return (), head
+        if not strongest:
+            widths = [len(row.cells) for row in records]
+            width = max(widths, key=widths.count)
+            by_position = isinstance(self._options.columns.get("text"), int)
+            if self._options.header is False or (self._options.header is None and by_position):
+                return tuple(f"column_{place}" for place in range(1, width + 1)), head
+            # A title has one cell, even where a spreadsheet has padded its row.
+            wide = [row for row in records if len(row.cells) == width]
+            best = head.index(next((row for row in wide if sum(map(_is_filled, row.cells)) > 1), wide[0]))
+        header = _names(head[best].cells)  # type: ignore[union-attr]
+        above = [row for row in head[:best] if isinstance(row, Reject) or sum(map(_is_filled, row.cells)) > 1]
+        if above:
+            self._notes.append(f"{len(above)} rows above the header were passed over, from line {above[0].line}.")
+        return header, head[best + 1 :]
 
-    def _is_header_again(self, cells: Sequence[Any]) -> bool:
+    def _is_header_again(self, cells: Sequence[Any], header: Header, text: int) -> bool:
         """Appending repeats the header, and an upgraded crawler writes a new one."""
-        return self._binding is not None and (_names(cells) == self._binding.header or self.header_strength(cells) > 2)
+        if len(cells) == len(header) > text and str(cells[text]).strip() not in header:
+            return False
+        return _names(cells) == header or self.header_strength(cells) > 2
 
 
 def _names(cells: Sequence[Any]) -> Header:

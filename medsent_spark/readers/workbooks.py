@@ -27,7 +27,7 @@ def read_workbook(content: bytes, options: ReadOptions, notes: list[str]) -> Ite
         for name in book.sheet_names:
             rows = _cells(book.get_sheet_by_name(name, load_merged_cells=not content.startswith(_OPEN_DOCUMENT, 30)))
             try:
-                yield from Table(options).records(
+                yield from Table(options, notes).records(
                     Record(number, (), [_typed(cell) for cell in cells]) for number, cells in enumerate(rows, above + 1)
                 )
             except Unreadable as failure:

@@ -33,6 +33,7 @@ def publish(lake: Lake, settings: Settings) -> dict[str, Any]:
             raise MedsentError(
                 f"The warehouse {name} holds another lake's figures. Use another schema, or empty medsent_publication."
             )
+        database.drop_stale_staging()
         # Once there is a per-post table it is kept current, or erased posts would live on in it.
         seen = Seen.latest(lake) if settings.warehouse.posts or before.get("posts") else None
         state = {"lake": lake.identity, "stamp": stamp, "posts": seen and seen.as_state()}

@@ -1,5 +1,6 @@
 """The figures to one HTML file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +29,10 @@ def report(lake: Lake, settings: Settings) -> dict[str, Any]:
         with replacing(Path(inside)) as draft:
             draft.write_bytes(page)
     return {"changed": True, "report": path}
+
+
+def language_of(path: str) -> Any:
+    """The language of the report at a path, or None if there is no report of ours."""
+    files, inside = fsspec.url_to_fs(path, use_listings_cache=False)
+    first_line = files.isfile(inside) and re.match(rb"<!doctype html><!-- \w+ (zh|en) -->", files.head(inside, 64))
+    return first_line[1].decode() if first_line else None

@@ -10,8 +10,8 @@ from medsent_spark.errors import MedsentError
 from medsent_spark.lake.joined import Seen, judged_posts
 from medsent_spark.lake.lake import Lake
 from medsent_spark.lake.tables import LABELS
+from medsent_spark.readers.cells import value
 from medsent_spark.readers.labelled import AUDIT, items_of
-from medsent_spark.readers.reader import value
 from medsent_spark.readers.records import Reject
 from medsent_spark.settings import Settings
 from medsent_spark.training.labels import SENTIMENTS, class_name, polarity_of

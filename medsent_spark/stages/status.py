@@ -9,7 +9,6 @@ from medsent_spark.lake.changes import PostsState
 from medsent_spark.lake.lake import Lake
 from medsent_spark.lake.models import current_version
 from medsent_spark.opinion.tallies import ASPECT, TOPIC, UNIT
-from medsent_spark.readers.ledger import HELD, UNREADABLE
 
 _BASELINE_BATCHES = 30
 _SCORE_DRIFT, _UNKNOWN_DRIFT, _LEAST_POSTS = 0.1, 0.05, 100
@@ -29,7 +28,7 @@ def status(lake: Lake) -> dict[str, Any]:
         files.drop_duplicates(["collection", "path"], keep="last"),
         _drift(tallies[tallies.dimension == TOPIC]),
     )
-    stuck = latest_files[latest_files.status.isin([HELD, UNREADABLE])]
+    stuck = latest_files[latest_files.status.isin(["held", "unreadable"])]
     notes = [f"{len(stuck)} files are held or unreadable, such as {stuck.path.iloc[0]}."] if len(stuck) else []
     return {
         "model_version": version,

@@ -123,7 +123,8 @@ def redact(text: str, names: Iterable[str] = ()) -> str:
 
 
 def _without_numbers(text: str) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, mask in identifying_numbers(text):
         parts += text[done:start], mask
         done = max(done, end)

@@ -18,6 +18,7 @@ from medsent_spark.lake.tables import schema_of
 from medsent_spark.warehouse.star import FORMAT, POST_FACTS, POST_SCHEMA, PUBLICATION, sql_table
 
 _ROWS_AT_ONCE = 5000
+_STAGING = "medsent_staging_"
 
 
 class Database:
@@ -87,19 +88,23 @@ class Database:
 
     @contextmanager
     def staging(self) -> Iterator[sql.Table]:
-        """An empty table for executors to fill. Any that a killed run left is dropped."""
-        prefix, schema = "medsent_staging_", self._metadata.schema
-        table = sql_table(sql.MetaData(schema=schema), prefix + uuid.uuid4().hex[:8], POST_SCHEMA)
+        """An empty table for executors to fill."""
+        table = sql_table(sql.MetaData(schema=self._metadata.schema), _STAGING + uuid.uuid4().hex[:8], POST_SCHEMA)
         with self._transaction() as connection:
-            for name in sql.inspect(connection).get_table_names(schema):
-                if name.startswith(prefix):
-                    sql.Table(name, sql.MetaData(schema=schema)).drop(connection)
             table.create(connection)
         try:
             yield table
         finally:
             with self._transaction() as connection:
                 table.drop(connection)
+
+    def drop_stale_staging(self) -> None:
+        """Drop the staging tables that killed runs left, which hold posts that may since have been erased."""
+        schema = self._metadata.schema
+        with self._transaction() as connection:
+            for name in sql.inspect(connection).get_table_names(schema):
+                if name.startswith(_STAGING):
+                    sql.Table(name, sql.MetaData(schema=schema)).drop(connection)
 
     def stage(self, table: str, batches: Iterable[pa.RecordBatch]) -> None:
         """On an executor: add rows to a staging table, by PostgreSQL's COPY."""
