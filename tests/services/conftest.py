@@ -81,6 +81,26 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def mariadb():
+    """The URL of a new database."""
+    with tempfile.TemporaryDirectory() as folder:
+        port, as_root = free_port(), ["--user=root"] if os.geteuid() == 0 else []
+        common = ["--no-defaults", f"--datadir={folder}/data", *as_root]
+        subprocess.run(["mariadb-install-db", *common, "--skip-test-db"], check=True, capture_output=True)
+        Path(folder, "init.sql").write_text(
+            "create database medsent character set utf8mb4;\n"
+            "create user medsent@'127.0.0.1' identified by 'planted-password';\n"
+            "grant all on medsent.* to medsent@'127.0.0.1';\n"
+        )
+        listening = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket", "--skip-name-resolve"]
+        with serving(
+            ["/usr/sbin/mariadbd", *common, *listening, f"--init-file={folder}/init.sql"], Path(folder, "log")
+        ):
+            wait_for(lambda: "ready for connections" in Path(folder, "log").read_text())
+            yield f"mysql://medsent:planted-password@127.0.0.1:{port}/medsent"
+
+
+@pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     """SeaweedFS with a bucket called medsent, and the variables that point clients at it."""
     import s3fs

@@ -67,6 +67,8 @@ def test_publishing_to_postgres(lake, postgres, monkeypatch):
         ('护士说"zebraquartz",\n很好',)
     ]
 
+    # As a publication that was cut off leaves it.
+    database.execute("create table medsent_staging_0 as table post_sentiment")
     medsent("erase", "--lake", lake, "--post", "8000000000000001")
     names = [name for (name,) in database.execute("select tablename from pg_tables where schemaname = 'public'")]
     assert not [
