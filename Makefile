@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 DIST ?= dist
 export DATA
 
-.PHONY: demo test lint services acceptance bench gpu model airflow dist clean
+.PHONY: demo test lint services acceptance fuzz bench gpu model airflow dist clean
 
 demo: .venv/ready  ## Run the whole night over the invented sample
 	rm -rf build/demo
@@ -23,6 +23,12 @@ services: .venv/ready .venv-airflow/ready  ## Tests on real PostgreSQL, S3, a Sp
 
 acceptance: .venv/ready .venv-airflow/ready  ## The slow tests, and those on the real data in $(DATA)
 	$(BIN)/pytest -m acceptance -rP
+
+fuzz: SECONDS ?= 600
+fuzz: .venv/ready  ## Coverage-guided fuzzing of the JSON and delimited parsers, for $(SECONDS) each
+	$(BIN)/uv pip install --quiet --python $(BIN)/python atheris
+	$(BIN)/python -m tests.fuzz json -max_total_time=$(SECONDS)
+	$(BIN)/python -m tests.fuzz delimited -max_total_time=$(SECONDS)
 
 bench: .venv/ready  ## The scorer, then the whole job, against what a user would assemble
 	$(BIN)/python -m benchmarks.scorer
