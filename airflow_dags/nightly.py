@@ -3,8 +3,8 @@
 Reads what is new under `input`, scores it, and publishes the figures and the report.
 
 Any task can be cleared and run again: each takes up from its own last commit. If **ingest** fails on
-rejected records, its log names the files and the cause, and the published figures are unchanged.
-Fix the cause, or trigger a run with `accept_rejects`.
+rejected records, its log names the files and the cause, and the published figures are unchanged. The other
+files' posts are kept. Fix the cause, or trigger a run with `accept_rejects`.
 """
 
 from airflow.sdk import DAG, Param, chain
@@ -15,7 +15,7 @@ with DAG(
     schedule="0 3 * * *",
     doc_md=__doc__,
     params={
-        "input": Param(INPUT, type="string", description="A folder, glob or URI of dumps."),
+        "input": Param(INPUT, type="string", description="A folder, glob or URI of dumps, or db:NAME."),
         "accept_rejects": Param(False, type="boolean", description="Take the good records in, however many are bad."),
     },
     **dag_options(hours=4),
