@@ -32,6 +32,9 @@ JSON_SHAPES = {
     "an envelope": lines({"code": 0, "message": "success", "data": {"list": POSTS}}),
     "by id": lines({post["id"]: post for post in POSTS}),
     "search hits": lines({"hits": {"hits": [{"_score": 1, "_source": post} for post in POSTS]}}),
+    "by column": pd.DataFrame(POSTS).to_json(force_ascii=False) + "\n",
+    "columns and data": pd.DataFrame(POSTS).to_json(orient="split", force_ascii=False) + "\n",
+    "a described holder": lines({"id": 3, "description": "一所综合医院，历史悠久", "reviews": POSTS}),
     "arrays of arrays": lines([POSTS[:2], POSTS[2:4]], POSTS[4:]),
 }
 
@@ -43,7 +46,7 @@ def test_every_post_of_any_json_shape_is_read(read, shape, name):
     assert (reading.ids, reading.rejects) == ({post["id"] for post in POSTS}, [])
 
 
-@pytest.mark.parametrize("shape", JSON_SHAPES)
+@pytest.mark.parametrize("shape", [shape for shape in JSON_SHAPES if "column" not in shape])
 def test_json_too_large_to_hold_gives_the_same_posts(read, shape, monkeypatch):
     whole = read(JSON_SHAPES[shape], "a.json")
     monkeypatch.setattr(limits, "RECORD_CHARACTERS", 130)
@@ -81,6 +84,10 @@ def test_comments_are_read_beside_or_inside_their_post(read):
     reading = read(lines([post]), "a.json")
     assert (reading.texts, len(reading.ids)) == (["周末也开诊了", "好", "好", "几点", "八点"], 5)
     assert reading.days[:4] == ["2025-05-06"] * 4
+
+
+def test_posts_with_their_authors_columns_are_not_taken_for_a_list_of_users(read):
+    assert read(sheet("用户id,昵称,正文内容,时间", *(f"7,某人,{text},2025-05-06" for text in WORDS))).texts == WORDS
 
 
 def test_users_beside_the_posts_are_counted(read):
@@ -223,6 +230,8 @@ def test_an_id_is_trusted_only_within_its_source(read):
         ("昵称,日期,评价内容", "匿名用户,2025-05-06,很好"),
         ("序号,日期,评价内容", "1{n},2025-05-06,很好"),
         ("Comment_ID,content", "7000000000000000011,第{n}句"),
+        ("微博id,评论内容", "4500000000000011,第{n}句"),
+        ("id,user,text", "4500000000000011,某{n},第{n}句"),
         ("标题,作者,评论", "{n}院怎么样,过客,不推荐"),
     ],
 )

@@ -80,7 +80,7 @@ FILES = _table(
     "collection path batch:long",
     """status read:long new:long updated:long duplicate:long rejected:long undated:long note layout encoding
     size:long modified digest options window header:texts first_line:long resume_line:long revision:int
-    hints_used:texts hints_lacked:texts has_doubtful_ids:flag counts_repeats:flag watermark unfinished_post series
+    hints_used:texts hints_lacked:texts id_fault counts_repeats:flag watermark unfinished_post series
     landmarks:longs first_lines:longs author_hash nickname_hash""",
 )
 RUNS = _table("runs", "run_id", "command started_at:time seconds:real succeeded:flag error version summary settings")

@@ -67,6 +67,13 @@ def bind(header: Header, options: ReadOptions, sample: Sample = ()) -> Binding:
         if "id" in columns:
             columns.setdefault("comment_id", columns.pop("id"))
     is_comment = "comment_id" in columns or PARENT in header or suggests(keys[columns["text"][0]], "comment")
+    if (
+        is_comment
+        and layout is TABLE
+        and "id" in columns.keys() - mapping
+        and suggests(keys[columns["id"][0]], "parent")
+    ):
+        columns.setdefault("thread", columns.pop("id"))
     if is_comment and "title" in columns and "title" not in mapping:
         columns.setdefault("thread", columns.pop("title"))
     if layout.date_may_shift and "created_at" in columns:
@@ -130,19 +137,23 @@ class _ByContent:
         prose = [place for place in self._free(Content.PROSE) if not self._suggests(place, "office")]
         prose.sort(key=self._length, reverse=True)
         hinted = [place for place in prose if self._suggests(place, "text")]
+        if "comment_id" in self._columns:  # the post that is commented on may be quoted beside it
+            named.sort(key=lambda place: not self._suggests(place, "comment"))
         if named:
             is_grade = self._suggests(named[0], "grade") and self._contents[named[0]] is Content.NAMES
             return hinted[:1] if is_grade and hinted else named[:1]
-        about_posts = "title" in self._columns or any(not self._suggests(place, "about_user") for place in hinted)
-        if has_profile_marks(self._header) and not about_posts:
-            raise NotPosts("profiles", "It lists users, not posts.")
-        if any(is_number(name) or is_spelt_date(name) for name in self._header):
-            return []  # the first row is a record
         short = [
             place
             for place in self._free(Content.NAMES if self._rows else Content.NOTHING)
             if self._suggests(place, "text") and not self._suggests(place, "office")
         ]
+        about_posts = "title" in self._columns or any(
+            not self._suggests(place, "about_user") for place in (*hinted, *short)
+        )
+        if has_profile_marks(self._header) and not about_posts:
+            raise NotPosts("profiles", "It lists users, not posts.")
+        if any(is_number(name) or is_spelt_date(name) for name in self._header):
+            return []  # the first row is a record
         stands_out = prose and (len(prose) == 1 or self._length(prose[0]) > 2 * self._length(prose[1]))
         has_other_fields = len(self._columns) > 1 or "created_at" in self._columns
         found = hinted or (prose if stands_out and has_other_fields else []) or (short if has_other_fields else [])

@@ -36,9 +36,13 @@ class Documents:
         elif not (nested := {key: cell for key, cell in value.items() if cell and isinstance(cell, list | dict)}):
             if not self._is_empty_page(value):
                 yield shared | value if shared else value
+        elif rows := _transposed(value):
+            yield from self.records(rows, shared)
         elif self._has_text(own := flattened(value)):
             yield from self._post(own, nested, shared)
         elif held := {key for key, cell in nested.items() if self._holds_posts({key: cell})}:
+            if _is_dated_prose({key: cell for key, cell in value.items() if key not in nested}):
+                yield shared | {key: cell for key, cell in own.items() if key.partition(".")[0] not in held}
             for key, cell in nested.items():
                 if is_comment_list(key) and _is_list_of(cell, str):
                     yield from self._comments(cell, _inherited(shared | own) | _thread_of(own))
@@ -55,8 +59,11 @@ class Documents:
         has_user = isinstance(holder.get("user"), dict) and not is_comment_list(key)
         return shared | (flattened({"user": holder["user"]}) if has_user else {}) | inherited
 
-    def is_post(self, value: Fields) -> bool:
-        return self._has_text(flattened(value))
+    def is_post(self, value: Fields, has_lists: bool = False) -> bool:
+        """`has_lists` of posts, as a hospital has. Its prose then only describes it, unless it has a text's name."""
+        fields = flattened(value)
+        has_name = any("text" in fields_named(key) and key not in _ENVELOPE_KEYS for key in fields)
+        return self._has_text(fields) and (has_name or not has_lists)
 
     def holds_records(self, key: str, value: Any, holder: Fields) -> bool:
         """Whether a value holds records of its own, given the keys before it. A quoted post is not one."""
@@ -64,19 +71,21 @@ class Documents:
 
     def may_hold_records(self, key: str, holder: Fields) -> bool:
         """Whether a value that cannot be decoded is worth stepping into, given the keys before it."""
-        return not suggests(key, "user") and (is_comment_list(key) or not self.is_post(holder))
+        return not suggests(key, "user") and (is_comment_list(key) or not self.is_post(holder, has_lists=True))
 
     def _post(self, own: Fields, nested: Fields, shared: Fields) -> Iterator[Fields | None]:
         comments = {key: cell for key, cell in nested.items() if self._is_comments(key, cell)}
-        # A list of pictures or tags is part of the post. One of objects with a date or an author is not.
+        # A list of pictures or tags is part of the post. One of reviews, of prose or of dated objects is not.
         others = {
             key: cell
             for key, cell in nested.items()
-            if key not in comments and _is_list_of(cell, dict) and any(map(self._is_whole_post, cell))
+            if key not in comments
+            and _is_list_of(cell, dict)
+            and any(self._is_another_post(key, each) for each in cell)
         }
         if comments or others:
             own = {key: cell for key, cell in own.items() if key.partition(".")[0] not in comments | others}
-        if self._has_text(own) and not (others and self._only_describes(own)):
+        if self.is_post(own, has_lists=bool(others)):
             yield shared | own
         inherited = _inherited(shared | own)
         for cell in comments.values():
@@ -102,19 +111,21 @@ class Documents:
             is_text = isinstance(cell, str) or (_is_list_of(cell, str) and not is_comment_list(key))
             if is_text and ("text" in fields_named(key) or column_key(key) == self._mapped_text):
                 return key not in _ENVELOPE_KEYS or self._has_text_beside_envelope(fields) or _is_signed(fields)
-            if is_text and suggests(key, "text") and "." not in key and is_prose(cell) and _is_signed(fields):
+            outer, is_nested, _ = key.partition(".")
+            is_likely = is_text and (
+                "text" in fields_named(outer) if is_nested else suggests(key, "text") and is_prose(cell)
+            )
+            if is_likely and _is_signed(fields):
                 return True
         return False
 
     def _has_text_beside_envelope(self, fields: Fields) -> bool:
         return self._has_text({key: cell for key, cell in fields.items() if key not in _ENVELOPE_KEYS})
 
-    def _only_describes(self, fields: Fields) -> bool:
-        """Whether an object's prose is the description of a hospital or a page, whose reviews it holds."""
-        return not any("text" in fields_named(key) and key not in _ENVELOPE_KEYS for key in fields)
-
-    def _is_whole_post(self, value: Any) -> bool:
-        return isinstance(value, dict) and self._has_text(fields := flattened(value)) and _is_signed(fields)
+    def _is_another_post(self, key: str, value: Any) -> bool:
+        if not isinstance(value, dict) or not self._has_text(fields := flattened(value)):
+            return False
+        return _is_signed(fields) or _has_prose(fields) or suggests(key, "text")
 
     def _holds_posts(self, value: Any) -> bool:
         if isinstance(value, list):
@@ -152,6 +163,30 @@ def without_mongo_types(value: Any) -> Any:
     return {key: without_mongo_types(cell) for key, cell in value.items()}
 
 
+def _transposed(table: Fields) -> list[Fields]:
+    """The rows of a table that is written column by column, or as `columns` and `data`, as pandas writes it."""
+    if _is_list_of(table.get("columns"), str) and _is_list_of(table.get("data"), list):
+        return [
+            dict(zip(map(str, table["columns"]), row, strict=False)) if isinstance(row, list) else row
+            for row in table["data"]
+        ]
+    if not all(isinstance(cells, list | dict) for cells in table.values()):
+        return []
+    columns = {name: dict(enumerate(cells)) if isinstance(cells, list) else cells for name, cells in table.items()}
+    rows = next(iter(columns.values())).keys()
+    texts = [cells for name, cells in columns.items() if "text" in fields_named(name) and not is_comment_list(name)]
+    if (
+        len(rows) < 2
+        or not texts
+        or not all(str(row).isdigit() for row in rows)
+        or any(cells.keys() != rows for cells in columns.values())
+    ):
+        return []
+    if any(isinstance(cell, dict) for cell in texts[0].values()):
+        return []
+    return [{name: cells[row] for name, cells in columns.items()} for row in rows]
+
+
 def _thread_of(post: Fields) -> Fields:
     """What a comment keeps of its post: a name for it, and its date."""
     found = {name: cell for key, cell in reversed(post.items()) if cell for name in fields_named(key)}
@@ -173,6 +208,12 @@ def _is_signed(fields: Fields) -> bool:
         for key, cell in fields.items()
         if not isinstance(cell, list | dict)
     )
+
+
+def _is_dated_prose(fields: Fields) -> bool:
+    """Whether an object looks like a post, though no key of its is known to hold a text."""
+    words = {key: cell for key, cell in fields.items() if key not in _ENVELOPE_KEYS}
+    return _has_prose(words) and any("created_at" in fields_named(key) for key in fields)
 
 
 def _has_prose(value: Any) -> bool:

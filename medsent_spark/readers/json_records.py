@@ -9,6 +9,7 @@ from typing import Any
 
 from medsent_spark.readers import limits
 from medsent_spark.readers.json_documents import Documents, Fields, without_mongo_types
+from medsent_spark.readers.layouts import is_comment_list
 from medsent_spark.readers.lines import BAD_BYTE, TOO_LONG
 from medsent_spark.readers.options import ReadOptions
 from medsent_spark.readers.records import UNFINISHED, Record, Reject, Resume
@@ -89,7 +90,8 @@ class _Parser:
         """The records that an object holds. False if it proves to be a damaged record itself."""
         window, documents = self._window, self._documents
         own: Fields = {}
-        is_holder, size = False, 0
+        lists: list[str] = []  # the keys that hold records
+        size = 0
         window.at += 1
         while window.skip(_BETWEEN) and (key := _KEY.match(window.text, window.at)):
             window.at, name = key.end(), _key_name(key[1])
@@ -100,18 +102,19 @@ class _Parser:
                     break
                 own[name] = value
                 continue
-            if fault and not (is_nested and (is_holder or documents.may_hold_records(name, own))):
+            if fault and not (is_nested and (lists or documents.may_hold_records(name, own))):
                 break
-            is_holder, inner = True, documents.shared_under(name, own, shared)
+            lists.append(name)
+            inner = documents.shared_under(name, own, shared)
             if fault:
                 yield from self._value(inner, depth)
             else:
                 yield from _records(self._numbers, value, source, documents, inner)
         # What is left of a damaged holder is read as further values, so that none of it goes uncounted.
-        window.at += is_holder and window.text.startswith("}", window.at)
-        if is_holder and documents.is_post(own):
+        window.at += bool(lists) and window.text.startswith("}", window.at)
+        if lists and documents.is_post(own, has_lists=not all(map(is_comment_list, lists))):
             yield from _records(self._numbers, own, json.dumps(own), documents, shared)
-        return is_holder
+        return bool(lists)
 
     def _decode(self) -> tuple[Any, str, str]:
         """The value at the window, its source and its fault. The window moves past it only if it has no fault."""

@@ -34,7 +34,7 @@ class FileState:
     header: list[str] = field(default_factory=list)
     hints_used: list[str] = field(default_factory=list)  # with other values, its posts would be different
     hints_lacked: list[str] = field(default_factory=list)  # with a value, it would give more
-    has_doubtful_ids: bool = False
+    id_fault: str = ""
     counts_repeats: bool = False  # the id of one of its records depends on the records above it
     # Where the next reading begins if it grows.
     resume_line: int = 0  # 0 to begin again

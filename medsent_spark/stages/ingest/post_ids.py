@@ -21,6 +21,7 @@ from medsent_spark.readers.sources import Source
 
 OPENING = 6  # characters of text that tell two posts with one doubtful id apart
 REPEAT = "-again"  # marks the id of a later record that says just what an earlier one does
+ROUNDED, SHARED = "rounded", "shared"  # by Excel, and by several records
 _COUNT = re.compile(r"(?i)[\d.,]{1,6}[万亿kw%]?\+?|true|false")
 
 
@@ -30,8 +31,8 @@ class Identity(NamedTuple):
 
 
 class PostIds:
-    def __init__(self, source: Source, key: bytes, has_doubtful_ids: bool) -> None:
-        self._database, self._key, self._has_doubtful_ids = source.query and source.query.name, key, has_doubtful_ids
+    def __init__(self, source: Source, key: bytes, fault: str) -> None:
+        self._database, self._key, self._fault = source.query and source.query.name, key, fault
         self._numbers: dict[str, dict[str, int]] = defaultdict(dict)  # by derived id, the rows that gave it
         self.counts_repeats = False  # if so, a record's id depends on the records above it
 
@@ -46,7 +47,7 @@ class PostIds:
     ) -> Identity:
         """`words` is the cleaned text."""
         prefix, stated = stated_id(fields, binding)
-        is_doubtful = self._has_doubtful_ids and "bid" not in fields and (prefix or ids.looks_rounded(stated))
+        is_doubtful = self._fault and "bid" not in fields and (self._fault == SHARED or ids.looks_rounded(stated))
         if stated and not is_doubtful and (trusted := self._trusted(prefix, stated, binding, fields)):
             return Identity(trusted)
         name = fields.get("author") or fields.get("nickname", "")
@@ -55,7 +56,7 @@ class PostIds:
         content = ["".join(fields.get("text", "").split()), str(stars), *filter(None, [fields.get("thread")])]
         if stated:
             stated = safe_id(self._key, stated)
-            is_own = not ids.is_row_number(stated) and not self._has_doubtful_ids
+            is_own = not ids.is_row_number(stated) and self._fault != SHARED
             said = [words[:OPENING]] if is_own or ids.looks_rounded(stated) else content
             return Identity(f"{prefix}{stated}-{keyed_hash(self._key, *whose, *said)[:8]}", stated)
         is_shared = bool(name) and is_shared_name(name)
@@ -95,17 +96,21 @@ def stated_id(fields: Mapping[str, str], binding: Binding) -> tuple[str, str]:
     return "", ids.stated_id(fields.get("id", ""), fields.get("bid", ""), may_be_bid=binding.platform == WEIBO)
 
 
-def has_doubtful_ids(sample: Iterable[tuple[Record, Binding]], are_typed: bool) -> bool:
-    """Whether a file's first records show that Excel rounded its ids, or that its "comment id" is something else."""
-    openings: dict[str, set[str]] = defaultdict(set)
-    stated = []
+def id_fault(sample: Iterable[tuple[Record, Binding]], are_typed: bool) -> str:
+    """What a file's first records show to be wrong with its ids, if anything."""
+    stated: list[tuple[str, str]] = []
+    first_with: dict[str, tuple[str, str | None]] = {}
     for record, binding in sample:
         fields = values(record, binding)
         prefix, given = stated_id({name: found for name, found in fields.items() if name != "bid"}, binding)
         stated.append((given, opening := fields.get("text", "")[:OPENING]))
-        if prefix and given and binding.layout is TABLE:
-            openings[given].add(opening)
-    return any(len(each) > 1 for each in openings.values()) or (not are_typed and ids.ids_were_rounded(stated))
+        author = fields.get("author") or fields.get("nickname")
+        other_opening, other_author = first_with.setdefault(given, (opening, author))
+        # A post may be edited between two crawls, but a comment is not, and neither changes its author.
+        is_anothers = opening != other_opening and (prefix or author != other_author)
+        if given and is_anothers and binding.layout is TABLE and not ids.looks_rounded(given):
+            return SHARED
+    return ROUNDED if not are_typed and ids.ids_were_rounded(stated) else ""
 
 
 def other_cells(record: Record, binding: Binding, with_office: bool = False) -> list[str]:

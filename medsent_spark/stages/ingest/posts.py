@@ -20,7 +20,7 @@ from medsent_spark.readers.records import NO_TEXT, UNFINISHED, Record, Reject
 from medsent_spark.stages.ingest.format_1_ids import format_1_id
 from medsent_spark.stages.ingest.post_dates import IN_THE_FUTURE, PostDates
 from medsent_spark.stages.ingest.post_fields import attribute, count_in, hashtags_in, region, stars_in
-from medsent_spark.stages.ingest.post_ids import PostIds, has_doubtful_ids
+from medsent_spark.stages.ingest.post_ids import ROUNDED, PostIds, id_fault
 from medsent_spark.text.clean import clean
 from medsent_spark.text.readable import has_words
 
@@ -64,10 +64,10 @@ class Posts:
     """Iterate for a file's posts and rejects. The attributes describe what has been read so far."""
 
     def __init__(
-        self, reader: Reader, key: bytes, author: PathAuthor, doubts_ids: bool = False, lake_was_format_1: bool = False
+        self, reader: Reader, key: bytes, author: PathAuthor, known_id_fault: str = "", lake_was_format_1: bool = False
     ) -> None:
-        self.reader, self.dates, self.has_doubtful_ids = reader, PostDates(reader), doubts_ids
-        self.ids = PostIds(reader.source, key, doubts_ids)
+        self.reader, self.dates, self.id_fault = reader, PostDates(reader), known_id_fault
+        self.ids = PostIds(reader.source, key, known_id_fault)
         self.record: Record | None = None
         self.binding: Binding | None = None
         self.undated = Counter[str]()  # by the date's problem, which is "" when there is no date
@@ -94,8 +94,8 @@ class Posts:
         source, items = self.reader.source, iter(self.reader)
         first = list(islice(items, _SAMPLE))
         sample = [item for item in first if not isinstance(item, Reject)]
-        self.has_doubtful_ids |= has_doubtful_ids(sample, are_typed=source.format == "json")
-        self.ids = PostIds(source, self._key, self.has_doubtful_ids)
+        self.id_fault = self.id_fault or id_fault(sample, are_typed=source.format == "json")
+        self.ids = PostIds(source, self._key, self.id_fault)
         for item in chain(first, items):
             if isinstance(item, Reject):
                 yield item
@@ -127,7 +127,7 @@ class Posts:
         stated = f"{hashed}\x1f{timestamp.stable}\x1f{stars}\x1f{hospital}\x1f{department}\x1f{doctor}"
         old_id = None
         if self._lake_was_format_1 and (platform != WEIBO or record_number is not None):
-            old_id = format_1_id(record, binding, self._key, timestamp.stable, stars, self.has_doubtful_ids)
+            old_id = format_1_id(record, binding, self._key, timestamp.stable, stars, self.id_fault == ROUNDED)
         return Post(
             post_id,
             platform or attribute(field("source", "")) or ("review" if binding.is_review else "other"),

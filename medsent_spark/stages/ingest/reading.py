@@ -140,11 +140,9 @@ class _Reading:
         # Where a record's id depends on the rows above it, those are read again, and dropped.
         skips = resumed and not resumed.counts_repeats
         resume = Resume(resumed.resume_line, tuple(resumed.header), resumed.watermark) if resumed and skips else None
-        doubts_ids = bool(
-            self._before and self._has_grown and self._before.has_doubtful_ids and not self._is_reinterpreted
-        )
+        id_fault = self._before.id_fault if self._before and self._has_grown and not self._is_reinterpreted else ""
         return Posts(
-            Reader(plan.source, options, resume), self._lake.key, plan.author, doubts_ids, self._lake.was_format_1
+            Reader(plan.source, options, resume), self._lake.key, plan.author, id_fault, self._lake.was_format_1
         )
 
     def _withdrawals(self) -> Iterator[Withdrawal]:
@@ -160,7 +158,7 @@ class _Reading:
         """Reading the file the old way once more gives just the posts that the old way made."""
         reader, lake = Reader(self._plan.source, self._options(choices)), self._lake
         with suppress(Unreadable):
-            for item in Posts(reader, lake.key, self._plan.author, before.has_doubtful_ids, lake.was_format_1):
+            for item in Posts(reader, lake.key, self._plan.author, before.id_fault, lake.was_format_1):
                 if isinstance(item, Post):
                     self._landmarks.add(item, is_own=False)
                     post = self._safe(item)
@@ -246,7 +244,7 @@ class _Reading:
             header=[redact(name) for name in header],
             hints_used=sorted(used),
             hints_lacked=sorted(lacked),
-            has_doubtful_ids=posts.has_doubtful_ids,
+            id_fault=posts.id_fault,
             counts_repeats=posts.ids.counts_repeats,
         )
 
