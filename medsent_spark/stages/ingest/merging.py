@@ -45,14 +45,18 @@ def merged(incoming: DataFrame, stored: DataFrame | None) -> DataFrame:
 
     `batch` is null where the content is new or has changed, and `first_batch` where the post is new.
     """
-    records = (
-        incoming.withColumn("standing", F.lit(int(Standing.EQUAL))) if stored is None else _ranked(incoming, stored)
-    )
-    records = records.select(
-        *_SHARED, "standing", F.when(F.col("alias").isNotNull(), F.array("alias")).alias("aliases")
-    )
-    if stored is None:
-        return _first_seen(records)
+    repeated = incoming.groupBy("post_id").count().where("count > 1").select("post_id")
+    contested = repeated if stored is None else repeated.union(stored.select("post_id"))
+    # Most records are the only one of a new post, and merging costs several times as much as passing them on.
+    alone = incoming.repartition("post_id").join(contested, "post_id", "anti").select(*_SHARED)
+    records = incoming.join(contested, "post_id", "semi")
+    posts = _merged_among_themselves(records) if stored is None else _merged_with_stored(records, stored)
+    return posts.unionByName(alone, allowMissingColumns=True)
+
+
+def _merged_with_stored(incoming: DataFrame, stored: DataFrame) -> DataFrame:
+    aliases = F.when(F.col("alias").isNotNull(), F.array("alias")).alias("aliases")
+    records = _ranked(incoming, stored).select(*_SHARED, "standing", aliases)
     own = stored.select(*_SHARED, *_SETS[1:], "batch", "first_batch", F.lit(int(Standing.EQUAL)).alias("standing"))
     is_stored = F.col("first_batch").isNotNull()
     before = F.struct(
@@ -93,7 +97,8 @@ def merged(incoming: DataFrame, stored: DataFrame | None) -> DataFrame:
     return posts.where(~is_same).withColumns(origin | batches).select(*_SHARED, *_SETS[1:], *batches)
 
 
-def _first_seen(records: DataFrame) -> DataFrame:
+def _merged_among_themselves(records: DataFrame) -> DataFrame:
+    records = records.withColumn("standing", F.lit(Standing.EQUAL.value))
     posts = _unpacked(records.groupBy("post_id").agg(*_best_fields(F.lit(False))))
     return posts.select(
         *_SHARED,

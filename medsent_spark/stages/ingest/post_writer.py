@@ -1,9 +1,9 @@
 """Writes one ingest batch to `posts` and `rejected`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -14,10 +14,11 @@ from medsent_spark.lake.tables import POSTS, REJECTED
 from medsent_spark.stages.ingest import matching
 from medsent_spark.stages.ingest.file_state import ReadResult
 from medsent_spark.stages.ingest.merging import merged
-from medsent_spark.stages.ingest.parsing import on_disk
 from medsent_spark.stages.ingest.preparation import with_calendar, with_tokens
 from medsent_spark.text.relevance import Relevance
 from medsent_spark.text.settings import TextSettings
+
+_MOST_IDS_BROADCAST = 500_000
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class PostWriter:
         posts = with_tokens(before, self.text, self.relevance)
         is_same = F.expr("old.tokens = tokens and old.excluded <=> excluded")
         posts = posts.where(~is_same | F.expr("old.tokenizer_version != tokenizer_version"))
-        with on_disk(posts.withColumn("batch", F.when(is_same, F.col("batch")))) as changed:
-            self._commit(changed, batch, _touched(changed))
+        changed = _checkpointed(posts.withColumn("batch", F.when(is_same, F.col("batch"))))
+        self._commit(changed, batch, _touched(changed))
 
     def withdraw(self, rows: DataFrame, results: Sequence[ReadResult]) -> None:
         """Remove what earlier readings wrongly made of these files, unless this reading makes it too."""
@@ -49,17 +50,17 @@ class PostWriter:
         if files := self._rereadings([result for result in results if result.is_reinterpreted]):
             named = matching.by_edit(named, stored, files)
         named = named.select("post_id", F.col("earlier_series").alias("series"))
-        with on_disk(stored.join(named, ["post_id", "series"], "semi").select(*POSTS.key, "first_batch")) as doomed:
-            remove_posts(self.lake, doomed)
+        doomed = stored.join(named, ["post_id", "series"], "semi").select(*POSTS.key, "first_batch")
+        remove_posts(self.lake, _checkpointed(doomed))
 
     def add(self, rows: DataFrame, results: Sequence[ReadResult], batch: int) -> None:
         """Merge in the posts of those `rows` that came from the files of `results`."""
-        with self._matched(self._records(rows, results), results) as incoming:
-            stored = self._already_stored(incoming)
-            posts = with_calendar(merged(incoming, stored), self.time_zone)
-            with nullcontext() if stored is None else on_disk(posts):
-                touched = {} if stored is None else _touched(posts)
-                self._commit(with_tokens(posts, self.text, self.relevance), batch, touched)
+        incoming = self._matched(self._records(rows, results), results)
+        stored = self._already_stored(incoming, sum(result.kept for result in results))
+        posts = with_calendar(merged(incoming, stored), self.time_zone)
+        if stored is not None:
+            posts = _checkpointed(posts)
+        self._commit(with_tokens(posts, self.text, self.relevance), batch, {} if stored is None else _touched(posts))
 
     def count_since(self, batch: int) -> dict[str, tuple[int, int]]:
         """For each file, the posts that it has brought and those it has improved since that batch."""
@@ -80,21 +81,18 @@ class PostWriter:
             self.lake.append(REJECTED, rows.where("reason is not null").withColumns(place), {})
         self.lake.create(REJECTED)
 
-    @contextmanager
-    def _matched(self, records: DataFrame, results: Sequence[ReadResult]) -> Iterator[DataFrame]:
+    def _matched(self, records: DataFrame, results: Sequence[ReadResult]) -> DataFrame:
         """The records under the ids of their stored posts. A night of platforms' posts needs none of this."""
         local = [result for result in results if result.local]
         if not local or self.lake.is_empty(POSTS):
-            yield records
-            return
+            return records
         stored = self._stored()
-        with ExitStack() as stack:
-            records = stack.enter_context(on_disk(matching.by_alias(records, stored)))
-            if was_format_1(self.lake):
-                records = stack.enter_context(on_disk(matching.by_format_1_id(records, stored)))
-            if files := self._rereadings(local):
-                records = stack.enter_context(on_disk(matching.by_edit(records, stored, files)))
-            yield records
+        records = _checkpointed(matching.by_alias(records, stored))
+        if was_format_1(self.lake):
+            records = _checkpointed(matching.by_format_1_id(records, stored))
+        if files := self._rereadings(local):
+            records = _checkpointed(matching.by_edit(records, stored, files))
+        return records
 
     def _commit(self, posts: DataFrame, batch: int, touched: dict[int, bool]) -> None:
         """A post with a null `batch` has new content, which the later stages must take up."""
@@ -108,13 +106,14 @@ class PostWriter:
         else:
             self.lake.append(POSTS, rows, state)
 
-    def _already_stored(self, incoming: DataFrame) -> DataFrame | None:
+    def _already_stored(self, incoming: DataFrame, count: int) -> DataFrame | None:
         """Only ids are read from the whole lake. Texts are read from the batches that hold a match."""
         if self.lake.is_empty(POSTS):
             return None
-        matches = self._stored().join(incoming.select("post_id"), "post_id", "semi")
+        ids = incoming.select("post_id")
+        matches = self._stored().join(F.broadcast(ids) if count <= _MOST_IDS_BROADCAST else ids, "post_id", "semi")
         holding = [first for (first,) in matches.select("first_batch").distinct().collect()]
-        return matches.where(is_in("first_batch", holding)) if holding else None
+        return _checkpointed(matches.where(is_in("first_batch", holding))) if holding else None
 
     def _stored(self) -> DataFrame:
         return self.lake.read(POSTS).where(F.col("collection") == self.collection)
@@ -142,6 +141,11 @@ class PostWriter:
         return F.broadcast(
             self.lake.small_table(rows, "source_file series earlier_series is_reinterpreted:flag first_line:long")
         )
+
+
+def _checkpointed(rows: DataFrame) -> DataFrame:
+    """The rows, worked out now. Delta's merge would not use a cache, and each later step would plan them again."""
+    return rows.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
 
 
 def _touched(posts: DataFrame) -> dict[int, bool]:
