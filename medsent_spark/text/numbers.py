@@ -21,7 +21,9 @@ _TO_ASCII = str.maketrans("".join(_SPELLINGS) + "幺Ｘｘx", "0123456789" * len
 _DIGIT = f"[0-9幺{''.join(_SPELLINGS)}]"
 _GAP = r"[ \t\u3000\xa0\ufe0f\u20e3\-‐‑–—－_~～/／.．·•()（）]"
 RUN = re.compile(rf"{_DIGIT}(?:{_GAP}{{0,4}}+{_DIGIT}){{4,}}+[XxＸｘ]?")
-_GROUP = re.compile(r"[0-9]+X?")
+# The 一 of 13912345678一起 is no part of the number, so a change of script ends a group as a gap does.
+_GROUP = re.compile(rf"[0-9０-９]+[XxＸｘ]?|[幺{''.join(_SPELLINGS[1:])}]+[XxＸｘ]?")
+_DIGITS = re.compile(r"[0-9]+X?")
 
 _BIRTHDAY = r"(?:0[1-9]|1[0-2])[0-3]\d"
 _ID_CARD = rf"[1-8]\d{{5}}(?:18|19|20)\d\d{_BIRTHDAY}\d{{3}}[\dX]"
@@ -46,7 +48,10 @@ _FORMS = [
 ]
 _SHORTEST_FORM, _LONGEST_FORM = 9, 19
 _RUN_TOGETHER = re.compile(rf"(?P<id>{_ID_CARD})|1[3-9]\d{{9}}|0(?:10|2\d|[3-9]\d\d)[2-9]\d{{7}}")
-_WHOLE_MOBILE = re.compile(_MOBILE)
+_WHOLE_MOBILE = re.compile(rf"{_MOBILE}(?:1[3-9]\d{{9}})*")
+_MOBILE_AND_COUNT = re.compile(r"1[3-9]\d{9}(?=\d\d?$)")
+_MEASURE = re.compile("[天月日号点岁个次位床楼]|小时|分钟")
+_PRICES = re.compile(r"\d{4}/\d{3,4}/\d{3,4}")
 _DATE = re.compile(r"(?:19|20)\d\d-[01]?\d-[0-3]?\d(?:-|$)")
 _UNIT = re.compile(r"[元块万亿人例次个名岁年月%％]|多[元块人]")
 
@@ -60,7 +65,10 @@ _LABELS = {
     ),
     ID_NUMBER: ("身[份分][证證]字?|[证證]件[号號]|护照|護照|通行证|军官证|驾驶证|passport", 7),
     CARD: ("卡[号號]|[银銀]行卡?|[账帐帳][户戶]|[建工农中交招]行|邮储|信用卡|储蓄卡|支行", 12),
-    ACCOUNT: ("qq群?|q群|扣扣|企鹅号|群号|微信|[薇威v]信|vx|wx|wechat|支付宝|抖音号|快手号|小红书号|[账帐帳][号號]", 6),
+    ACCOUNT: (
+        "qq|q{0,2}群|扣扣|企鹅号|微信|[薇威v]信|q?vx|wx|wechat|支付宝|抖音号|快手号|小红书号|[账帐帳] {0,2}[号號]",
+        6,
+    ),
     PHONE: ("电话|電話|手机|手機|座机|热线|专线|致电|拨打|联系(?:方式)?|聯絡|传真|tel|phone|mobile", 7),
 }
 _LABEL = re.compile(
@@ -77,8 +85,8 @@ def identifying_numbers(text: str) -> Iterator[Span]:
     after_phone = -1
     for run in RUN.finditer(text):
         start, plain = run.start(), run[0].translate(_TO_ASCII)
-        groups = list(_GROUP.finditer(plain))
-        formed = _by_form(plain, groups) if len(plain) >= _SHORTEST_FORM else ()
+        groups = [group for spelt in _GROUP.finditer(run[0]) if (group := _DIGITS.match(plain, *spelt.span()))]
+        formed = _by_form(plain, groups, bool(_MEASURE.match(text, run.end()))) if len(plain) >= _SHORTEST_FORM else ()
         found = [(start + first, start + last, mask) for first, last, mask in formed]
         if found and found[0][0] == start:
             if found[0][2] == PHONE:
@@ -98,9 +106,12 @@ def is_personal_number(digits: str) -> bool:
     return re.fullmatch(rf"\+?{_MOBILE}|{_ID_CARD}", digits.upper().replace("-", "").replace(" ", "")) is not None
 
 
-def _by_form(plain: str, groups: list[re.Match[str]]) -> Iterator[Span]:
+def _by_form(plain: str, groups: list[re.Match[str]], ends_in_a_count: bool) -> Iterator[Span]:
     # With nothing else in the run, any spacing will do. Decimals and dates are the harmless runs of that length.
-    if _WHOLE_MOBILE.fullmatch("".join(group[0] for group in groups)) and "." not in plain and plain.count("/") != 2:
+    if _PRICES.fullmatch(plain):
+        return
+    is_spaced = len(groups) > 1 and "." not in plain and plain.count("/") != 2
+    if is_spaced and _WHOLE_MOBILE.fullmatch("".join(group[0] for group in groups)):
         yield 0, len(plain), PHONE
         return
     first = 0
@@ -111,6 +122,8 @@ def _by_form(plain: str, groups: list[re.Match[str]]) -> Iterator[Span]:
             first = last
         elif len(groups[first][0]) >= _LONGEST_FORM:
             yield from _run_together(groups[first])
+        elif ends_in_a_count and (mobile := _MOBILE_AND_COUNT.match(plain, groups[first].start())):
+            yield *mobile.span(), PHONE
         first += 1
 
 
@@ -145,8 +158,10 @@ def _run_together(group: re.Match[str]) -> Iterator[Span]:
 def _by_context(text: str, start: int, groups: list[re.Match[str]], found: list[Span]) -> Span | None:
     """The start of a run, up to any number already `found` in it, if what stands before it says what it is."""
     groups = [group for group in groups if not found or start + group.end() <= found[0][0]]
+    while len(groups) > 1 and not text[start + groups[-1].start()].isdigit() and text[start].isdigit():
+        groups.pop()  # a word such as 三
     digits, end = sum(len(group[0]) for group in groups), start + groups[-1].end()
-    if start and _LETTERED_ID.fullmatch(text, start - 1, end):
+    if start and _LETTERED_ID.fullmatch(text, start - 1, end) and _has_taiwan_check_digit(text[start - 1 : end]):
         return start - 1, end, ID_NUMBER
     if text.endswith(("+", "＋"), 0, start) and 10 <= digits <= 14 and not _UNIT.match(text, end):
         return start - 1, end, PHONE
@@ -159,6 +174,11 @@ def _by_context(text: str, start: int, groups: list[re.Match[str]], found: list[
     if mask == RECORD and not found:
         end = _CODE_TAIL.match(text, end).end()  # type: ignore[union-attr]
     return label.start("letters"), end, mask
+
+
+def _has_taiwan_check_digit(number: str) -> bool:
+    digits = f"{10 + 'ABCDEFGHJKLMNPQRSTUVXYWZIO'.index(number[0].upper())}{number[1:]}"
+    return sum(int(digit) * weight for digit, weight in zip(digits, (1, *range(9, 0, -1), 1), strict=True)) % 10 == 0
 
 
 def _with_opening(text: str, start: int, end: int) -> int:
