@@ -87,7 +87,7 @@ def _is_extended(post: Facts, record: Facts) -> bool:
 
 
 def _is_reworded(post: Facts, record: Facts) -> bool:
-    return post.has_author or SequenceMatcher(None, post.opening, record.opening).ratio() >= _ALIKE
+    return SequenceMatcher(None, post.opening, record.opening).ratio() >= _ALIKE
 
 
 def _is_own_ticket(post: Facts, _: Facts) -> bool:
@@ -112,7 +112,10 @@ _IN_A_NEW_VERSION = (
     _Rule(lambda each: (each.text_hash, each.date), _is_distinctive),
     _Rule(lambda each: (each.line, each.text_hash, each.whose), lambda *_: True),
     _Rule(lambda each: (each.line, each.text_hash, each.date), lambda *_: True),
-    _Rule(lambda each: (each.line, each.date, each.whose), _is_reworded),
+    _Rule(lambda each: (each.line, each.date, each.whose), lambda *pair: pair[0].has_author or _is_reworded(*pair)),
+    # Both the date and the words were corrected.
+    _Rule(lambda each: (each.number, each.whose), lambda *pair: _is_numbered(*pair) and _is_reworded(*pair)),
+    _Rule(lambda each: (each.line, each.whose), lambda *pair: pair[0].has_author and _is_reworded(*pair)),
     # When one of several identical records is edited, it is the last of them that seems to vanish.
     _Rule(
         lambda each: (each.date, each.whose), lambda post, record: REPEAT in post.post_id and record.line <= post.line

@@ -49,7 +49,7 @@ class PostWriter:
         named = matching.by_alias(named, self._stored())
         if files := self._rereadings([result for result in results if result.is_reinterpreted]):
             named = matching.by_edit(named, stored, files)
-        named = named.select("post_id", F.col("earlier_series").alias("series"))
+        named = named.select("post_id", F.explode(F.array("earlier_series", "series")).alias("series"))
         doomed = stored.join(named, ["post_id", "series"], "semi").select(*POSTS.key, "first_batch")
         remove_posts(self.lake, _checkpointed(doomed))
 
