@@ -258,3 +258,13 @@ def test_an_id_that_names_a_person_is_hashed(read, number):
 def test_a_date_after_the_time_of_reading_is_no_date(read):
     reading = read(sheet("text,date", "好,2071-05-06"))
     assert (reading.days, reading.result.undated) == ([None], 1) and "future" in reading.result.note
+
+
+def test_a_file_keeps_its_date_order_when_it_is_written_over(read):
+    march = read(sheet("date,text", "25/03/2025,三月"))
+    assert read(sheet("date,text", "01/04/2025,四月"), before=march).days == ["2025-04-01"]
+
+
+def test_two_empty_forms_do_not_become_one_register(read):
+    east = read(sheet("序号,日期,评价内容"), "east.csv")
+    assert read(sheet("序号,日期,评价内容"), "west.csv", known=[east.state]).state.series != east.state.series

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from medsent_spark.readers.sources import Source
-from medsent_spark.stages.ingest.file_state import FileState
+from medsent_spark.stages.ingest.file_state import READERS_REVISION, FileState
 
 _MOST_SIZES_TRIED = 200
 _FIRST_LINES, _SHORTEST_LINE, _LONGEST_LINE = 6, 24, 1 << 16  # lengths in bytes
@@ -15,7 +15,10 @@ class Originals:
     """Every version of every file that was read, oldest first."""
 
     def __init__(self, states: Iterable[FileState] = ()) -> None:
-        self._by_digest = {state.digest: state for state in states}
+        # Files with no posts yet, such as two hospitals' empty forms, are not versions of each other.
+        self._by_digest = {
+            state.digest: state for state in states if state.landmarks or state.revision < READERS_REVISION
+        }
         self._by_line = {line: state for state in self._by_digest.values() for line in state.first_lines}
         with_options = [state for state in self._by_digest.values() if state.options.keys() - {"chosen_before"}]
         # A new file may be one of these, renamed and grown. Any other loses only time by being read whole.

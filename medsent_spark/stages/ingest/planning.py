@@ -24,7 +24,8 @@ def read_plans(
     paths, given = PrivatePaths(key, (source.path for source in sources)), settings.ingest.every_file.choices
     for choices in (given, *(rule.choices for rule in settings.ingest.files)):
         ReadOptions.of(choices, settings.time_zone)  # a plain message now, and not a stack trace from a task
-    is_alone = sum(source.format is not None for source in sources) == 1
+    # A backfill is given its files a few at a time.
+    is_alone = not days and sum(source.format is not None for source in sources) == 1
     plans = [
         ReadPlan(
             source,

@@ -49,6 +49,11 @@ class PostDates:
         """A file's own dates overrule the option, which may have been given for another file."""
         return self._reader.options.day_first if self.shown_order is None else self.shown_order
 
+    def learn_order(self, sample: Iterable[tuple[Record, Binding]]) -> None:
+        """Note the order that the first records show, for a later version of the file that may show none."""
+        self.shown_order = _shown_order(value(*item, "created_at") for item in sample)
+        self._has_looked_for_order = self.shown_order is not None
+
     def timestamp(self, record: Record, binding: Binding) -> Timestamp:
         if "created_at" in binding.columns:
             found = self._own(record, binding)

@@ -95,6 +95,7 @@ class Posts:
         first = list(islice(items, _SAMPLE))
         sample = [item for item in first if not isinstance(item, Reject)]
         self.id_fault = self.id_fault or id_fault(sample, are_typed=source.format == "json")
+        self.dates.learn_order(sample)
         self.ids = PostIds(source, self._key, self.id_fault)
         for item in chain(first, items):
             if isinstance(item, Reject):

@@ -138,7 +138,7 @@ class _Reading:
         if resumed and resumed.size > _BYTES_THAT_SETTLE_AN_ENCODING:
             options = replace(options, encoding=resumed.encoding or None)
         # Where a record's id depends on the rows above it, those are read again, and dropped.
-        skips = resumed and not resumed.counts_repeats
+        skips = resumed and (plan.source.query or not resumed.counts_repeats)
         resume = Resume(resumed.resume_line, tuple(resumed.header), resumed.watermark) if resumed and skips else None
         id_fault = self._before.id_fault if self._before and self._has_grown and not self._is_reinterpreted else ""
         return Posts(
@@ -230,15 +230,15 @@ class _Reading:
             used, lacked = used | set(resumed.hints_used), lacked | set(resumed.hints_lacked)
         chosen = {name: min(columns) for name, columns in reader.chosen.items() if len(columns) == 1}
         options = self._choices | ({"chosen_before": chosen} if chosen else {})
-        if posts.dates.shown_order is not None:
-            options["day_first"] = posts.dates.shown_order
         # A hint that was meant for another file is not kept. One that this file once needed is.
         unused = set(HINTS) - used - lacked - (self._before.options.keys() if self._before else set())
-        unused -= set() if posts.dates.shown_order is None else {"day_first"}
+        options = {name: found for name, found in options.items() if name not in unused}
+        if posts.dates.shown_order is not None:
+            options["day_first"] = posts.dates.shown_order
         header = binding.header if binding else resumed.header if resumed else ()
         return replace(
             self._state,
-            options={name: found for name, found in options.items() if name not in unused},
+            options=options,
             layout=binding.layout.name if binding else resumed.layout if resumed else "",
             encoding=reader.encoding or "",
             header=[redact(name) for name in header],
