@@ -112,6 +112,10 @@ def test_a_column_of_dates_beats_the_files_name_and_unused_columns_are_named(rea
     assert "prose: '答复意见'" in reading.result.note and "dates: '答复时间'" in reading.result.note
 
 
+def test_excels_dates_are_known_under_any_name(read):
+    assert read(sheet("from,text,paid", "45783.416667,好,45000")).days == ["2025-05-06"]
+
+
 def test_a_message_board_gives_title_and_body_and_not_the_reply(read):
     header = "留言编号,留言用户,留言主题,留言时间,留言详情,答复意见,点赞数"
     (post,) = read(sheet(header, f"31,B07,停车难,2022/7/8 9:00:00,\t\t{WORDS[0]}\t,您好，您的留言已收悉,10万+")).posts

@@ -1,6 +1,7 @@
 """Finds which column holds which field: by the user's mapping, by its name, and by what it holds."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +25,7 @@ from medsent_spark.text.redact import redact
 # Columns that the JSON reader adds to a comment that it found inside its post.
 PARENT, PARENT_DATE = "(post)", "(date of post)"
 _SAMPLE_ROWS = 50
+_EXCEL_TIME = re.compile(r"4\d{4}\.\d{3,}")
 _ROWS_THAT_PROVE_NUMBERS = 3  # a single comment may well be 666
 
 
@@ -170,12 +172,12 @@ class _ByContent:
         return own[:1]
 
     def _dates(self) -> list[int]:
-        """The unused columns of dates. A number is a date only under a name that says so."""
+        """The unused columns of dates. A number is a date only if its name says so, or its time of day."""
         numbers = [
             place
             for place in self._free(Content.NUMBERS)
-            if self._suggests(place, "date") and all(is_date(cell) for cell in self._cells[place] if cell)
-            if any(self._cells[place])
+            if (filled := list(filter(None, self._cells[place]))) and all(map(is_date, filled))
+            if self._suggests(place, "date") or any(_EXCEL_TIME.fullmatch(str(cell)) for cell in filled)
         ]
         return sorted([*self._free(Content.DATES), *numbers])
 

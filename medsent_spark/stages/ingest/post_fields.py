@@ -40,7 +40,7 @@ def hashtags_in(text: str, listed: str, platform: str) -> list[str] | None:
 
 @functools.lru_cache(maxsize=1 << 16)
 def attribute(spelt: str) -> str | None:
-    return redact(spelt) or None
+    return redact(spelt.replace("\0", "")) or None
 
 
 @functools.lru_cache(maxsize=1 << 12)
