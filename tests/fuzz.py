@@ -18,7 +18,7 @@ SEEDS = {
         b'{"user": {"id": 1}, "data": [{"id": "1", "text": "a", "comments": ["b", {"content": "c"}]}]}',
         b'[{"_id": {"$oid": "a"}, "text": "\\ud83d"}, 5, {"message": "ok", "reviews": {"list": []}}]',
     ],
-    "delimited": [b'1,2025-05-06,"a\n""b"", c"\r\n', b"id,date,text\n,,\n2;x\t\x01\n"],
+    "delimited": [b'1,2025-05-06,"a\n""b"", c"\r\n', b"id,date,x,text\n,,\n2;x\t\x01\n", b'"' + b"long\n" * 90],
 }
 
 
@@ -52,8 +52,8 @@ def check_delimited(data):
         return
     numbers = [item.line for item in items]
     assert numbers == sorted(set(numbers)) and numbers[:2] == [2, 3]
-    # Each sound row after the input is a record or a reject of its own, unless a new header has made it unsound.
-    assert numbers[-2:] == [len(source) - 1, len(source)] or b"text" in data.lower()
+    # Each sound row after the input is a record or a reject of its own.
+    assert numbers[-2:] == [len(source) - 1, len(source)]
 
 
 CHECKS = {"json": check_json, "delimited": check_delimited}

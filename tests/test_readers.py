@@ -19,6 +19,7 @@ from medsent_spark.readers.dates import parse_date
 from medsent_spark.readers.ids import id_from_bid
 from medsent_spark.readers.sources import without_secrets
 from tests.conftest import medsent
+from tests.fuzz import check_delimited, check_json
 from tests.invented import SEARCH_COLUMNS, search_row, write_csv
 from tests.reading import Reading
 
@@ -317,3 +318,16 @@ def test_a_damaged_file_is_named_as_such(read, name):
 def test_a_uri_is_stored_without_its_secrets():
     assert without_secrets("https://me:secret@host/a.csv?signature=secret") == "https://host/a.csv"
     assert without_secrets("s3://bucket/a?b.csv") == "s3://bucket/a?b.csv"
+
+
+@pytest.mark.parametrize(
+    "damage", [b'id,date,x,text\n"a', b'"' + b"long\n" * 250_000], ids=["wider header", "too long"]
+)
+def test_an_open_quote_never_swallows_the_records_after_it(damage):
+    check_delimited(damage)
+
+
+@given(st.text('{}[]",:\n\\a1 ', max_size=40))
+def test_any_damage_is_accounted_for(damage):
+    check_json(damage.encode())
+    check_delimited(damage.encode())

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
 from medsent_spark.readers import limits
@@ -92,9 +92,13 @@ class _Lines:
         self.first += len(self.taken) if keep is None else keep
         self.taken, self.size, self.ended = [], 0, False
 
-    def skip_to_closing_quote(self) -> None:
+    def skip_to_closing_quote(self, holds_a_record: Callable[[list[str]], bool]) -> None:
+        """Or to the next record, if the quote is never closed."""
         self.advance()
         while (line := self._again.popleft() if self._again else next(self._lines, None)) is not None:
+            if holds_a_record([line]):
+                self._again.appendleft(line)
+                return
             self.first += 1
             if line.count('"') % 2:
                 return
@@ -119,7 +123,7 @@ def _rows(lines: _Lines, dialect: dict, table: Table) -> Iterator[Record | Rejec
             if torn or len(lines.taken) == 1:
                 lines.advance(keep=1)
             else:
-                lines.skip_to_closing_quote()
+                lines.skip_to_closing_quote(swallowed)
             continue
         except csv.Error:
             # An open quote at the very end is a record still being written, unless whole records follow it.

@@ -8,6 +8,7 @@ from typing import Any
 
 from medsent_spark.readers import limits
 from medsent_spark.readers.binding import Binding, bind
+from medsent_spark.readers.contents import is_spelt_date
 from medsent_spark.readers.dates import UNREADABLE, parse_date
 from medsent_spark.readers.layouts import header_strength
 from medsent_spark.readers.options import ReadOptions
@@ -70,6 +71,8 @@ class Table:
 
     def is_whole_record(self, cells: Sequence[str]) -> bool:
         """Whether a line inside a quoted text is really the next record."""
+        if cells and _LONG_ID.fullmatch(cells[0]) and any(is_spelt_date(cell) for cell in cells[1:]):
+            return True  # whatever its width, so that it is rejected in its own right
         if (binding := self._binding) is None or len(cells) < 2 or self.is_misshapen(cells):
             return False
         # Only what precedes the text is proof: a text's own last line is followed by the rest of its record.
