@@ -21,7 +21,7 @@ class Originals:
         }
         self._by_line = {line: state for state in self._by_digest.values() for line in state.first_lines}
         with_options = [state for state in self._by_digest.values() if state.options.keys() - {"chosen_before"}]
-        # A new file may be one of these, renamed and grown. Any other loses only time by being read whole.
+        # A new file may be one of these, renamed and grown. Any other has no options to lose.
         self.sizes_with_options = [state.size for state in with_options[-_MOST_SIZES_TRIED:]]
 
     def of(self, digests: Iterable[str], first_lines: list[int]) -> FileState | None:

@@ -80,7 +80,8 @@ def read_file(plan: ReadPlan, lake: LakeKnowledge) -> Iterator[Item | ReadResult
         if before.digest == state.digest and not source.query:
             yield _unchanged(state, before)
             return
-        if before.resume_line:
+        # Under a new name, what follows an old version's end may have been read since, and edited.
+        if before.resume_line and plan.before:
             yield from _Reading(plan, lake, state, before, has_grown, resumes=True).items()
             return
     yield from _Reading(plan, lake, state, before, has_grown, resumes=False).items()
