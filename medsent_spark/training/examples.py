@@ -83,7 +83,7 @@ class Examples:
 
     def labelled_for(self, output: str) -> np.ndarray:
         """Which texts have a label for `output`."""
-        return self.outputs.get(output, np.zeros((len(self), 0))).any(axis=1)
+        return self.outputs.get(output, np.zeros((len(self), 0))).sum(axis=1) > 0
 
     def only(self, output: str) -> Self:
         """The texts that have a label for `output`, with that label as their only one."""
