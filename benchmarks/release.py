@@ -28,6 +28,15 @@ for name in sys.stdin:
 
 
 @contextmanager
+def released_source() -> Iterator[Path]:
+    """A folder that holds the first release's package, from this checkout's history."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE, "medsent_spark"], cwd=CHECKOUT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
+
+
+@contextmanager
 def predicting(source: Path, samples: dict[str, list[str]]) -> Iterator[subprocess.Popen]:
     command = [sys.executable, "-c", _SERVER]
     with subprocess.Popen(command, cwd=source, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
@@ -42,15 +51,12 @@ def score(server: subprocess.Popen, sample: str) -> None:
 
 def main() -> None:
     samples = text_samples(TEXTS)
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "medsent_spark"], cwd=CHECKOUT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        with predicting(CHECKOUT, samples) as ours, predicting(Path(folder), samples) as released:
-            print(cpu_name())
-            for name in samples:
-                seconds = alternated({"now": partial(score, ours, name), "release": partial(score, released, name)}, 9)
-                rates = "; ".join(f"{version} {rate(TEXTS, times)}" for version, times in seconds.items())
-                print(f"{name}: {rates}; {median(seconds['release']) / median(seconds['now']):.0%}")
+    with released_source() as source, predicting(CHECKOUT, samples) as ours, predicting(source, samples) as released:
+        print(cpu_name())
+        for name in samples:
+            seconds = alternated({"now": partial(score, ours, name), "release": partial(score, released, name)}, 9)
+            rates = "; ".join(f"{version} {rate(TEXTS, times)}" for version, times in seconds.items())
+            print(f"{name}: {rates}; {median(seconds['release']) / median(seconds['now']):.0%}")
 
 
 if __name__ == "__main__":

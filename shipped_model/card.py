@@ -1,6 +1,10 @@
-"""The figures of the model card: `python -m shipped_model.card [BUNDLE]`."""
+"""The figures of the model card: `python -m shipped_model.card [BUNDLE]`.
+
+The teacher's stand beside them where `make model` has left it.
+"""
 
 import sys
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -9,47 +13,79 @@ import pandas as pd
 
 from benchmarks.data import DATA, examples, table
 from medsent_spark import load_model
+from medsent_spark.sentiment.codebook import KIND, SERIOUS
 from medsent_spark.sentiment.cpu.scorer import CpuScorer
 from medsent_spark.sentiment.explain import explain
-from medsent_spark.sentiment.model import Model, softmax
+from medsent_spark.sentiment.model import Model
 from medsent_spark.sentiment.networks import Network
 from medsent_spark.sentiment.torch_scorer import TorchScorer
-from medsent_spark.text.clean import clean
-from medsent_spark.training.evaluate import joined, predictions
-from medsent_spark.training.metrics import Predictions, calibration_error, macro_f1, paired_difference, summary
-from shipped_model.mix import BEHAVIOUR_SUITES, CLASSES, PROBABILITIES, SET_APART, labelled
+from medsent_spark.training.evaluate import judged, predictions
+from medsent_spark.training.fit import fastest_precision
+from medsent_spark.training.head_metrics import head_summary, headlines
+from medsent_spark.training.metrics import calibration_error, macro_f1
+from shipped_model.build import WORK
+from shipped_model.sources import (
+    BEHAVIOUR_SUITES,
+    LABELLED_BY_PEOPLE,
+    coded,
+    coded_examples,
+    coded_for_training,
+    is_among,
+    own_words,
+    scored_texts,
+    set_apart,
+)
+
+Figures = Iterator[tuple[str, float | None]]
 
 
-def beside_bert(model: Model) -> None:
-    """BERT's figure is the mean of its three seeds, and the paired interval is against the median one."""
-    baseline, parts = pd.read_parquet(DATA / "teacher" / "bert_on_dev.parquet").sort_values("row"), []
-    for name in SET_APART:
-        rows = table(name, "dev")
-        parts.append(ours := predictions(model, examples(rows)))
-        seeds = sorted(
-            (
-                Predictions(CLASSES, ours.truth, seed[PROBABILITIES].fillna(0).to_numpy())
-                for _, seed in baseline[baseline.set == name].groupby("seed")
-            ),
-            key=macro_f1,
-        )
-        found, paired = summary(ours), paired_difference(ours, seeds[1])
-        print(
-            f"{name}: {100 * found['macro_f1']:.1f} {_points(found['macro_f1_interval'])}, "
-            f"BERT {100 * np.mean([macro_f1(seed) for seed in seeds]):.1f}, "
-            f"paired {_points(paired['macro_f1_interval'])}, unscored {found['unscored']}, "
-            f"absent class wins {found['absent_class_wins']}"
-        )
-        own = np.flatnonzero([not ((post := clean(text)).text and post.quoted) for text in rows.text])
-        if len(own) < 0.99 * len(rows):
-            print(
-                f"  without reposts that add words: {100 * macro_f1(ours.take(own)):.1f}, "
-                f"BERT {100 * np.mean([macro_f1(seed.take(own)) for seed in seeds]):.1f}"
-            )
-    print(
-        f"mean {100 * np.mean([macro_f1(part) for part in parts]):.2f}, "
-        f"calibration error {calibration_error(joined(parts)):.3f}"
+def figures(model: Model) -> dict[str, float | None]:
+    """All are fractions."""
+    splits = {"dev": coded("dev"), "set apart": set_apart("train"), "invented": set_apart("invented")}
+    with fastest_precision():
+        found = {f"{split}: {name}": value for split, rows in splits.items() for name, value in _on_coded(model, rows)}
+        return found | dict(_on_peoples_labels(model)) | {"unseen letters positive": _letters_positive(model)}
+
+
+def _on_coded(model: Model, rows: pd.DataFrame) -> Figures:
+    label, answers = judged(model, coded_examples(_as_read_by(model, rows)))
+    heads = head_summary(answers)
+    yield "sentiment macro_f1", macro_f1(label)
+    yield from headlines(heads).items()
+    if (on_weibo := rows.source.str.startswith("weibo").to_numpy()).any():
+        yield "voice_f1 on Weibo", head_summary(answers.filter(on_weibo))[KIND]["voice"]["f1"]
+    yield "kind accuracy", heads[KIND]["accuracy"]
+    yield from ((f"flags' {name}", heads[SERIOUS]["flagged"][name]) for name in ("precision", "recall"))
+    if (is_complaint := ((rows.source == "message_board") & (rows.label == "negative")).to_numpy()).any():
+        yield "message-board complaints negative", (label.labels == label.truth)[is_complaint].mean()
+    yield "sentiment calibration error", calibration_error(label)
+    yield "voice calibration error", heads[KIND]["voice_calibration_error"]
+    yield "serious calibration error", heads[SERIOUS]["calibration_error"]
+    yield from ((f"{name} f1", each["f1"]) for name, each in heads["aspects"]["classes"].items())
+
+
+def _on_peoples_labels(model: Model) -> Figures:
+    for name in LABELLED_BY_PEOPLE:
+        yield f"{name} macro_f1", macro_f1(predictions(model, examples(_as_read_by(model, table(name, "dev")))))
+
+
+def _letters_positive(model: Model) -> float:
+    labels = model.predict(_as_read_by(model, unseen_letters()).text)["label"].to_pandas()
+    return (labels.dropna() == "positive").mean()
+
+
+def unseen_letters() -> pd.DataFrame:
+    """Thank-you letters that no model here was trained on."""
+    letters = pd.read_csv(DATA / "dumps" / "doctor_letters_no_header" / "letters.csv", header=None)
+    letters = letters.rename(columns={9: "text"}).dropna(subset="text")
+    seen = pd.concat(
+        [scored_texts().query("set == 'doctor_letters'"), coded_for_training().query("source == 'letters'")]
     )
+    return letters[~is_among(letters, seen.text.tolist())]
+
+
+def _as_read_by(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(text=own_words(rows.text)) if model.bundle.architecture == "bert" else rows
 
 
 def behaviour(model: Model) -> None:
@@ -57,23 +93,12 @@ def behaviour(model: Model) -> None:
         suite = pd.read_csv(file, sep="\t")
         right = suite.label == model.predict(suite.text.map(opencc.OpenCC(script).convert))["label"].to_pylist()
         print(f"{file.stem}, {script}: {right.mean():.1%} of {len(suite)}; wrong: {' '.join(suite.text[~right])}")
-    letters = pd.read_csv(DATA / "dumps" / "doctor_letters_no_header" / "letters.csv", header=None)
-    is_taught = letters[9].isin(
-        pd.read_parquet(DATA / "teacher" / "scored_texts.parquet").query("set == 'doctor_letters'").text
-    )
-    # A stock phrase such as 很好 is written to many doctors, and does not make them trained on.
-    unseen = letters[~letters[0].isin(letters[0][is_taught & ~letters[9].duplicated(keep=False)])]
-    labels = model.predict(unseen[9])["label"].to_pandas()
-    print(
-        f"letters to {unseen[0].nunique()} doctors not trained on: "
-        f"{(labels == 'positive').mean():.1%} of {len(unseen)} positive"
-    )
 
 
 def explanations(model: Model) -> None:
     """How far the chosen class's probability falls without the named words, and without as many random ones."""
     texts, random, falls = (
-        labelled(DATA, "dev").text.sample(600, random_state=0).tolist(),
+        coded("dev").text.sample(600, random_state=0).tolist(),
         np.random.default_rng(0),
         [],
     )
@@ -88,33 +113,34 @@ def explanations(model: Model) -> None:
             logits = model.classifier.logits(
                 [" ".join(token for token in tokens if token not in removed) for removed in choices]
             ).values
-            chosen = softmax(logits / model.bundle.temperature)[:, logits[0].argmax()]
+            probabilities = model.class_probabilities(logits)
+            chosen = probabilities[:, probabilities[0].argmax()]
             falls.append(chosen[0] - chosen[1:])
     print("fall without the named words {:.3f}, without random ones {:.3f}".format(*np.mean(falls, axis=0)))
 
 
 def fast_paths(model: Model) -> None:
-    classifier, weights = model.classifier, model.bundle.weights
-    texts = classifier.vocabulary.encode(list(filter(None, model.tokenizer.segment(labelled(DATA, "dev").text)))).clip(
-        classifier.shape.max_tokens
-    )
-    reference = softmax(
-        TorchScorer(Network.from_weights("ac-bilstm", classifier.shape, weights)).logits(texts)
-        / model.bundle.temperature
-    )
+    """How often each decision of the fast scorer is that of the fp32 torch network."""
+    weights, texts, rescored = model.bundle.weights, coded("dev").text, Model(model.bundle, "cpu")
+
+    def decisions(scorer: CpuScorer | TorchScorer) -> pd.DataFrame:
+        rescored.classifier.scorer = scorer
+        return rescored.predict(texts).select(["label", "kind", "aspect_labels", "serious"]).to_pandas().astype(str)
+
+    reference = decisions(TorchScorer(Network.from_weights("ac-bilstm", model.classifier.shape, weights)))
     for kind in ("int8", "float"):
-        fast = softmax(CpuScorer(weights, kind).logits(texts) / model.bundle.temperature)
-        print(
-            f"{kind} against fp32: labels agree on {(fast.argmax(1) == reference.argmax(1)).mean():.2%}, "
-            f"mean difference {np.abs(fast - reference).mean():.5f}"
-        )
+        print(f"{kind} against fp32:", (decisions(CpuScorer(weights, kind)) == reference).mean().round(4).to_dict())
 
 
-def _points(interval: list[float]) -> str:
-    return f"({100 * interval[0]:.1f} to {100 * interval[1]:.1f})"
+def main() -> None:
+    models = {"student": load_model(*sys.argv[1:2], device="cpu")}
+    if (WORK / "teacher").exists():
+        models["teacher"] = load_model(WORK / "teacher")
+    print(models["student"].version, f"and {len(unseen_letters()):,} unseen letters")
+    print((100 * pd.DataFrame({name: figures(model) for name, model in models.items()})).round(1).to_string())
+    for part in (behaviour, explanations, fast_paths):
+        part(models["student"])
 
 
 if __name__ == "__main__":
-    shipped = load_model(*sys.argv[1:2], device="cpu")
-    for part in (beside_bert, behaviour, explanations, fast_paths):
-        part(shipped)
+    main()

@@ -32,6 +32,14 @@ def test_half_precision_matches_the_cpu_reference(architecture):
     assert np.abs(TorchScorer.on(network, "cuda").logits(texts) - reference).max() < reference.std(axis=0).min()
 
 
+def test_the_shipped_model_gives_every_output_as_the_reference_does():
+    bundle, texts = Bundle.read(), token_ids(2000)
+    network = Network.from_weights("ac-bilstm", Shape(**bundle.config), bundle.weights)
+    reference, found = TorchScorer(network).logits(texts), TorchScorer.on(network, "cuda").logits(texts)
+    for columns in bundle.logit_columns.values():
+        assert np.abs(softmax(found[:, columns]) - softmax(reference[:, columns])).mean() < 0.003
+
+
 def test_a_score_does_not_depend_on_its_batch():
     scorer, texts, few = on_gpu(), token_ids(5000), np.arange(0, 5000, 250)
     assert np.abs(softmax(scorer.logits(texts)[few]) - softmax(scorer.logits(texts.take(few)))).max() < 1e-3

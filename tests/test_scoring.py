@@ -37,10 +37,13 @@ TEXTS = [*posts_about(["queue", "ward"], 100), *reviews().text]
 def test_the_shipped_model_matches_the_reference_on_both_products(model, product):
     bundle, classifier = model.bundle, model.classifier
     texts = classifier.vocabulary.encode(model.tokenizer.segment(TEXTS))
-    reference = softmax(TorchScorer(Network.from_weights("ac-bilstm", classifier.shape, bundle.weights)).logits(texts))
-    fast = softmax(CpuScorer(bundle.weights, product).logits(texts))
-    assert (fast.argmax(axis=1) == reference.argmax(axis=1)).mean() >= 0.995
-    assert np.abs(fast - reference).mean() <= 0.003
+    reference_logits = TorchScorer(Network.from_weights("ac-bilstm", classifier.shape, bundle.weights)).logits(texts)
+    fast_logits = CpuScorer(bundle.weights, product).logits(texts)
+    assert len(bundle.logit_columns) == 17
+    for columns in bundle.logit_columns.values():
+        fast, reference = softmax(fast_logits[:, columns]), softmax(reference_logits[:, columns])
+        assert (fast.argmax(axis=1) == reference.argmax(axis=1)).mean() >= 0.995
+        assert np.abs(fast - reference).mean() <= 0.003
 
 
 @given(
@@ -129,13 +132,14 @@ def test_predict_gives_a_row_for_every_text(model):
     assert model.predict([]).num_rows == 0
 
 
-def test_the_behaviour_suite_in_both_scripts(model):
+@pytest.mark.parametrize(("name", "bar"), [("behaviour", 0.92), ("behaviour_codebook", 0.88)])
+def test_the_behaviour_suites_in_both_scripts(model, name, bar):
     import opencc
 
-    suite = pd.read_csv(Path(__file__).parent / "data" / "behaviour.tsv", sep="\t")
+    suite = pd.read_csv(Path(__file__).parent / "data" / f"{name}.tsv", sep="\t")
     for script in ("t2s", "s2tw"):
         labels = model.predict([opencc.OpenCC(script).convert(text) for text in suite.text])["label"].to_pylist()
-        assert (suite.label == labels).mean() >= 0.92
+        assert (suite.label == labels).mean() >= bar
 
 
 def test_each_aspect_is_judged_on_its_own_clause(model):
