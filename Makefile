@@ -34,6 +34,7 @@ bench: .venv/ready  ## The scorer, then the whole job, against what a user would
 	$(BIN)/python -m benchmarks.scorer
 	$(BIN)/python -m benchmarks.predict
 	$(BIN)/python -m benchmarks.job
+	$(BIN)/python -m benchmarks.release
 
 # With any Python that has torch, numpy, pyarrow, numba, safetensors, pytest and hypothesis.
 gpu: PYTHON ?= $(firstword $(wildcard $(BIN)/python) python3)
