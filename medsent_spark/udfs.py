@@ -78,10 +78,15 @@ def sentiment_udf(
     @pandas_udf(from_arrow_schema(result_schema(bundle.classes)))  # type: ignore[call-overload]
     def sentiment(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         for table in predict_batches(task_model(shared, device), batches, skip_repeats):
-            yield table.to_pandas(use_threads=False)
+            yield for_spark(table)
 
     # Otherwise Spark scores every text twice when the result is also filtered on.
     return sentiment.asNondeterministic()(_as_text(text))
+
+
+def for_spark(table: pa.Table) -> pd.DataFrame:
+    """A pandas UDF's result. Spark takes a map only as a dict."""
+    return table.to_pandas(use_threads=False, maps_as_pydicts="strict")
 
 
 def broadcast(bundle: Bundle) -> Broadcast:

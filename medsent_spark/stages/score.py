@@ -53,7 +53,7 @@ def _scored(posts: "DataFrame", bundle: Bundle, settings: Settings) -> "DataFram
     from medsent_spark.sentiment.batches import gathered, in_sizes, once_each
     from medsent_spark.sentiment.judgement import JUDGEMENT, judge
     from medsent_spark.text.clauses import aspect_finder
-    from medsent_spark.udfs import broadcast, task_model
+    from medsent_spark.udfs import broadcast, for_spark, task_model
 
     shared, device, skip_repeats = broadcast(bundle), settings.model.device, settings.model.skip_repeats
     aspects = tuple((name, tuple(patterns)) for name, patterns in sorted(settings.opinion.aspects.items()))
@@ -69,7 +69,7 @@ def _scored(posts: "DataFrame", bundle: Bundle, settings: Settings) -> "DataFram
                 if skip_repeats
                 else judge(model, finder, segmented)
             )
-            yield from (part.to_pandas(use_threads=False) for part in in_sizes(table, sizes))
+            yield from map(for_spark, in_sizes(table, sizes))
 
     # Stored tokens are reused when they are the model's own. Only otherwise is the text sent.
     reusable = F.col("tokenizer_version") == bundle.text.version
