@@ -143,7 +143,9 @@ def test_a_surge_in_another_collection_and_hostile_text_in_the_report(lake, samp
         [date(2024, 3, 16)], "online", 40, 0
     )
     for row in rows:
-        row[4] = f"=cmd|</script><script>alert(1)</script>{row[4]}"
+        # A post that is half code reads as neutral, so those of the surge end on a plain complaint.
+        ending = "太失望了，气死了" if row[12] == "2024-03-16" else ""
+        row[4] = f"=cmd|{row[4]}</script><script>alert(1)</script>{ending}"
     summary = night(lake, rows, "--collection", "letters", "--set", "topics.count=3")
     (alert,) = [each for each in summary["measure"]["new_alerts"] if each["kind"] == "negative_share"]
     assert (alert["collection"], alert["day"]) == ("letters", "2024-03-16") and "问诊" in alert["words"]
